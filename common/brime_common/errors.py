@@ -1,0 +1,2 @@
+class InvalidInput(ValueError):
+    """Input that was refused before any request was sent."""
