@@ -1,0 +1,1 @@
+pytest_plugins = ["brime_common.testing.fixtures"]
