@@ -1,0 +1,84 @@
+"""Clients for Brime and Brainstormer, and the engine under them.
+
+Names load on first use: a DAG file or `--help` should not pay for what it does not call.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from brime_common.engine.record import JobRecord, JobStore
+    from brime_common.errors import (
+        AnswerLost,
+        ConnectionFailed,
+        InvalidInput,
+        JobError,
+        JobFailed,
+        NotSent,
+        ReplyTooLarge,
+        RequestRefused,
+        SubmitUncertain,
+        WaitTimeout,
+    )
+    from brime_common.services.brainstormer.client import AsyncBrainstormerClient, BrainstormerClient
+    from brime_common.services.brainstormer.models import BuildEvent, BuildJob, BuildResult
+    from brime_common.services.brime.client import AsyncBrimeClient, BrimeClient
+    from brime_common.services.brime.events import ResearchEvent
+    from brime_common.services.brime.results import (
+        ExtractResult,
+        ResearchJob,
+        ResearchResult,
+        ResearchStatus,
+        SearchResult,
+        Source,
+    )
+    from brime_common.wire.clock import Clock
+
+_HOMES = {
+    "engine.record": "JobRecord JobStore",
+    "errors": "AnswerLost ConnectionFailed InvalidInput JobError JobFailed NotSent ReplyTooLarge "
+    "RequestRefused SubmitUncertain WaitTimeout",
+    "services.brainstormer.client": "AsyncBrainstormerClient BrainstormerClient",
+    "services.brainstormer.models": "BuildEvent BuildJob BuildResult",
+    "services.brime.client": "AsyncBrimeClient BrimeClient",
+    "services.brime.events": "ResearchEvent",
+    "services.brime.results": "ExtractResult ResearchJob ResearchResult ResearchStatus SearchResult Source",
+    "wire.clock": "Clock",
+}
+
+__all__ = [
+    "AnswerLost",
+    "AsyncBrainstormerClient",
+    "AsyncBrimeClient",
+    "BrainstormerClient",
+    "BrimeClient",
+    "BuildEvent",
+    "BuildJob",
+    "BuildResult",
+    "Clock",
+    "ConnectionFailed",
+    "ExtractResult",
+    "InvalidInput",
+    "JobError",
+    "JobFailed",
+    "JobRecord",
+    "JobStore",
+    "NotSent",
+    "ReplyTooLarge",
+    "RequestRefused",
+    "ResearchEvent",
+    "ResearchJob",
+    "ResearchResult",
+    "ResearchStatus",
+    "SearchResult",
+    "Source",
+    "SubmitUncertain",
+    "WaitTimeout",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

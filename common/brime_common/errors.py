@@ -1,2 +1,121 @@
+"""Every error that this package raises. Branch on their fields, never on their text."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeVar, cast
+
+from pydantic import TypeAdapter, ValidationError
+
+T = TypeVar("T")
+
+
 class InvalidInput(ValueError):
     """Input that was refused before any request was sent."""
+
+
+class JobError(Exception):
+    """A service or a wait went wrong. `remedy` says what to do next."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str = "unknown",
+        retryable: bool = False,
+        remedy: str = "",
+        retry_after: float | None = None,
+        job_id: str | None = None,
+        request_id: str | None = None,
+        partial_answer: str | None = None,
+        http_status: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code
+        self.retryable = retryable
+        self.remedy = remedy
+        self.retry_after = retry_after
+        self.job_id = job_id
+        self.request_id = request_id
+        self.partial_answer = partial_answer
+        self.http_status = http_status
+
+    def __str__(self) -> str:
+        ids = {"job": self.job_id, "request": self.request_id}
+        where = "".join(f", {label} {value}" for label, value in ids.items() if value)
+        return one_line(f"{one_line(self.message)} [{self.code}{where}] {self.remedy}", limit=2000)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The error as plain JSON data, for XCom, trigger events and result files."""
+        fields = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {"type": type(self).__name__, **fields}
+
+    @staticmethod
+    def from_dict(data: Mapping[str, Any]) -> "JobError":
+        fields = dict(data)
+        types = {kind.__name__: kind for kind in JobError.__subclasses__()}
+        return types.get(fields.pop("type"), JobError)(**fields)
+
+
+class RequestRefused(JobError):
+    """The service answered a request with an error of its own."""
+
+
+class JobFailed(JobError):
+    """The job ran and ended without a result."""
+
+
+class ConnectionFailed(JobError):
+    """The network failed, or something other than the service answered."""
+
+
+class AnswerLost(JobError):
+    """A call with no job id to reattach to may have been charged, and brought no result."""
+
+
+class WaitTimeout(JobError):
+    """`wait_timeout` passed. The job itself may still be running."""
+
+
+class SubmitUncertain(JobError):
+    """A submit that must not be repeated may or may not have arrived."""
+
+
+class ReplyTooLarge(JobError):
+    """A reply or an event passed the size limit."""
+
+
+class NotSent(JobError):
+    """A batch held a question back, for its budget or after an account error."""
+
+
+def one_line(text: str, limit: int = 500) -> str:
+    """Remote text made fit for a log: no line breaks or terminal escapes, and not too long."""
+    shown = text[:limit]
+    if not shown.isprintable():
+        shown = "".join(char if char.isprintable() else " " for char in shown)
+    return " ".join(shown.split()) + ("…" if len(text) > limit else "")
+
+
+def checked(schema: type[T], value: object) -> T:
+    """Validate a user's input, or raise `InvalidInput` that names each bad field."""
+    try:
+        return cast(T, _adapter(cast(type, schema)).validate_python(value))
+    except ValidationError as error:
+        raise InvalidInput("; ".join(_explain(problem) for problem in error.errors()[:5])) from None
+
+
+@cache
+def _adapter(schema: type) -> TypeAdapter[Any]:
+    return TypeAdapter(schema)
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    field = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"{field}: unknown option"
+    cause = problem["msg"].removeprefix("Value error, ")
+    if not field:
+        return str(cause)
+    got = "" if problem["type"] == "missing" else f" (got {one_line(repr(problem['input']), 80)})"
+    return f"{field}: {cause}{got}"

@@ -1,0 +1,1 @@
+"""Submitting, following and retrying, written once for every service and transport."""

@@ -1,0 +1,253 @@
+"""Requests to one account of one service, with every failure turned into a typed error."""
+
+import json
+import math
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Any, Self, TypeVar
+from urllib.parse import quote, urljoin
+
+import tenacity
+
+from brime_common.engine.facts import Api
+from brime_common.engine.policies import resend_delay
+from brime_common.errors import ConnectionFailed, JobError, RequestRefused, one_line
+from brime_common.wire.clock import Clock
+from brime_common.wire.endpoint import Endpoint
+from brime_common.wire.sse import Frame, Framer
+from brime_common.wire.text import parse_json, storable
+from brime_common.wire.transport import Response, Transport, WireFault, refuse_if_too_large
+
+T = TypeVar("T")
+
+READ_TIMEOUT = 30.0
+GIVE_UP_AFTER = 60.0  # on a service that does not answer a request that has no job yet
+NEVER_SENT = ("unreachable", "bad_certificate", "redirected")
+_MAX_REDIRECTS = 3
+
+
+class Channel:
+    def __init__(self, api: Api, endpoint: Endpoint, transport: Transport, clock: Clock) -> None:
+        self.api = api
+        self.endpoint = endpoint
+        self.transport = transport
+        self.clock = clock
+        self.calm_until = 0.0  # after a 429, every job of this client holds its sends until then
+
+    async def sleep(self, seconds: float) -> None:
+        if seconds > 0:
+            await self.transport.sleep(self.clock.pause(seconds))
+
+    def limit(self, until: float) -> float:
+        return max(self.clock.limit(until - self.clock.now()), 0.001)
+
+    async def open(
+        self,
+        path: str,
+        until: float,
+        *,
+        body: Mapping[str, Any] | None = None,
+        stream: bool = False,
+        key: str | None = None,
+        last_event_id: str | None = None,
+    ) -> "Reply":
+        """Send a GET, or a POST of `body`, once. Returns a 2xx reply or raises."""
+        headers = {
+            "Authorization": self.endpoint.authorization,
+            "User-Agent": "brime-pipelines",
+            "Accept": "text/event-stream" if stream else "application/json",
+            "Accept-Encoding": "identity" if stream else "gzip",  # a compressor holds events back
+        }
+        if key:
+            headers["Idempotency-Key"] = key
+        if last_event_id and last_event_id.isascii() and last_event_id.isprintable():
+            headers["Last-Event-ID"] = last_event_id.strip()
+        method, data = "GET", None
+        if body is not None:
+            method, data = "POST", json.dumps(body).encode()
+            headers["Content-Type"] = "application/json"
+
+        url: str | None = self.endpoint.base_url + path
+        for _ in range(_MAX_REDIRECTS):
+            if url is None:
+                break
+            try:
+                reply = Reply(self, await self.transport.open(method, url, headers, data, self.limit(until)))
+            except WireFault as fault:
+                raise self.wire_error(fault) from None
+            if reply.status < 300:
+                return reply
+            with reply:
+                if reply.status >= 400 or (body is not None and reply.status == 303):
+                    raise await self._refusal(reply, until, is_read=body is None)
+                url = self._redirect(url, reply)
+        raise ConnectionFailed(
+            f"{self.endpoint.base_url} redirects to a place where the key is not sent.",
+            code="redirected",
+            retryable=body is None,
+            remedy="Set the base URL to the service's own address.",
+        )
+
+    async def get_json(self, path: str, until: float) -> Any:
+        until = min(until, self.clock.now() + READ_TIMEOUT)
+        with await self.open(path, until) as reply:
+            return await reply.json(until)
+
+    async def resend(
+        self, send: Callable[[], Awaitable[T]], worth_it: Callable[[JobError, float], bool]
+    ) -> T:
+        """Repeat `send` while its error is retryable and `worth_it(error, pause)`."""
+
+        def error_of(state: tenacity.RetryCallState) -> Any:
+            return state.outcome and state.outcome.exception()
+
+        retrying = tenacity.AsyncRetrying(
+            sleep=self.sleep,
+            retry=tenacity.retry_if_exception(lambda error: isinstance(error, JobError) and error.retryable),
+            wait=lambda state: resend_delay(state.attempt_number - 1, error_of(state).retry_after),
+            stop=lambda state: not worth_it(error_of(state), state.upcoming_sleep),
+            reraise=True,
+        )
+        return await retrying(send)
+
+    async def read(self, send: Callable[[], Awaitable[T]], until: float) -> T:
+        """Repeat a free request until it works or `until` comes."""
+        return await self.resend(send, lambda _, pause: self.clock.now() + pause < until)
+
+    def wire_error(self, fault: WireFault) -> ConnectionFailed:
+        code, remedy = "connection_lost", "Try again."
+        if fault.bad_certificate and not fault.sent:
+            code, remedy = "bad_certificate", "Name your certificate authority in REQUESTS_CA_BUNDLE."
+        elif not fault.sent:
+            code, remedy = "unreachable", "Check the base URL, the network and any proxy."
+        return ConnectionFailed(
+            f"No reply from {self.endpoint.base_url}: {self.clean(str(fault))}",
+            code=code,
+            retryable=code != "bad_certificate",
+            remedy=remedy,
+        )
+
+    def foreign_reply(self, status: int | None = None, *, retryable: bool = True) -> ConnectionFailed:
+        return ConnectionFailed(
+            f"{self.endpoint.base_url} sent {f'HTTP {status}' if status else 'a reply'} "
+            f"that is not from {self.api.name}'s API.",
+            code="bad_reply",
+            retryable=retryable,
+            remedy="Check the base URL and any gateway or proxy, then try again.",
+            http_status=status,
+        )
+
+    def clean(self, text: str) -> str:
+        return storable(self.endpoint.mask(text))
+
+    def _redirect(self, url: str, reply: "Reply") -> str | None:
+        try:
+            target = urljoin(url, quote(reply.headers.get("Location", ""), safe="%/:?=&@[]"))
+            return target if self.endpoint.owns(target) else None
+        except ValueError:
+            return None
+
+    async def _refusal(self, reply: "Reply", until: float, *, is_read: bool) -> JobError:
+        status = reply.status
+        gateway_page = is_read and status != 401 and "html" in reply.headers.get("Content-Type", "")
+        transient = status in (303, 408, 429) or status >= 500 or gateway_page
+        try:
+            code, message = _error_fields(await reply.json(min(until, self.clock.now() + READ_TIMEOUT)))
+        except ConnectionFailed:
+            code = message = None  # the status is enough to act on
+        error: JobError
+        # A bare 404 may be a gateway's: taking it for "no such job" would buy the job again.
+        if code or message or status == 429 or (status in (401, 402, 403) and not gateway_page):
+            fallback = 500 if status >= 500 else 400
+            code = code or self.api.codes_by_status.get(status) or self.api.codes_by_status[fallback]
+            retryable, _ = self.api.codes.get(code, (True, ""))
+            error = RequestRefused(
+                f"{self.api.name} answered HTTP {status}: {message or code}",
+                code=code,
+                retryable=transient and retryable,
+                remedy=self.api.remedy(code),
+                http_status=status,
+            )
+        else:
+            error = self.foreign_reply(status, retryable=transient)
+        error.request_id = reply.request_id
+        error.retry_after = _seconds_until(reply.headers.get("Retry-After"), self.clock.now())
+        if status == 429:
+            self.calm_until = max(self.calm_until, self.clock.now() + (error.retry_after or 0.5))
+        return error
+
+
+class Reply:
+    """An open reply, to be read as JSON or as a stream."""
+
+    def __init__(self, channel: Channel, response: Response) -> None:
+        self._channel = channel
+        self._response = response
+        self._framer = Framer()
+        self.status = response.status
+        self.headers = response.headers
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._response.close()
+
+    @property
+    def is_stream(self) -> bool:
+        return "text/event-stream" in self.headers.get("Content-Type", "").lower()
+
+    @property
+    def request_id(self) -> str | None:
+        return one_line(self.headers.get("X-Request-Id", ""), 100) or None
+
+    async def json(self, until: float) -> Any:
+        body = bytearray()
+        while chunk := await self._read(until):
+            body += chunk
+            refuse_if_too_large(len(body))
+        return parse_json(self._channel.endpoint.mask(body.decode("utf-8-sig", "replace")))
+
+    async def frames(self, until: float) -> list[Frame]:
+        """The next whole frames; none at the end of the stream. Comments do not hold off `until`."""
+        mask = self._channel.endpoint.mask
+        while chunk := await self._read(until):
+            if frames := self._framer.feed(chunk):
+                return [Frame(storable(event), mask(data), id) for event, data, id in frames]
+        return []
+
+    async def _read(self, until: float) -> bytes:
+        try:
+            if self._channel.clock.now() > until + 1:  # bytes that never stop coming
+                raise WireFault(TimeoutError())
+            return await self._response.read(self._channel.limit(until))
+        except WireFault as fault:
+            raise self._channel.wire_error(fault) from None
+
+
+def _error_fields(payload: Any) -> tuple[str | None, str | None]:
+    """The code and message of `{"error": {"code", "message"}}` or `{"error": code, "message"}`."""
+    error = payload.get("error") if isinstance(payload, dict) else None
+    if isinstance(error, dict):
+        code, message = error.get("code"), error.get("message")
+    elif isinstance(error, str):
+        code, message = payload.get("code", error), payload.get("message", error)
+    else:
+        return None, None
+    is_code = isinstance(code, str) and code.isidentifier() and code.islower() and len(code) < 100
+    return code if is_code else None, one_line(str(message)) if message else None
+
+
+def _seconds_until(retry_after: str | None, now: float) -> float | None:
+    if not retry_after:
+        return None
+    try:
+        seconds = float(retry_after)
+    except ValueError:
+        try:
+            date = parsedate_to_datetime(retry_after)
+        except (ValueError, OverflowError):
+            return None
+        seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
+    return max(seconds, 0.0) if math.isfinite(seconds) else None

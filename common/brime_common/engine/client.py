@@ -1,0 +1,166 @@
+"""What the clients of every service share."""
+
+import os
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from brime_common.engine.channel import GIVE_UP_AFTER, Channel
+from brime_common.engine.facts import Api, JobKind, R
+from brime_common.engine.job import Job
+from brime_common.engine.listeners import Listener
+from brime_common.engine.options import HeaderText, JobId, WaitOptions, checked_keywords, split_options
+from brime_common.engine.record import JobRecord, JobStore
+from brime_common.errors import InvalidInput, JobError, checked
+from brime_common.wire.clock import Clock
+from brime_common.wire.drive import drive
+from brime_common.wire.endpoint import Endpoint
+from brime_common.wire.transport import Transport
+
+
+class AsyncClient:
+    """Holds a service's calls, as coroutines. With `blocking` they never suspend."""
+
+    api: ClassVar[Api]
+
+    def __init__(
+        self,
+        api_key: str | None = None,
+        base_url: str | None = None,
+        *,
+        clock: Clock | None = None,
+        blocking: bool = False,
+    ) -> None:
+        prefix = self.api.variable_prefix
+        api_key = api_key if api_key is not None else os.environ.get(f"{prefix}_API_KEY")
+        if not api_key or not api_key.strip():
+            raise InvalidInput(f"api_key: missing; pass it or set {prefix}_API_KEY")
+        base_url = base_url or os.environ.get(f"{prefix}_BASE_URL") or self.api.default_base_url
+        endpoint = Endpoint(api_key, base_url)
+        self.channel = Channel(self.api, endpoint, _transport(endpoint, blocking), clock or Clock())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(base_url={self.base_url!r})"
+
+    @property
+    def base_url(self) -> str:
+        return self.channel.endpoint.base_url
+
+    @property
+    def account(self) -> str:
+        """A digest that differs between accounts and does not reveal the key."""
+        return self.channel.endpoint.account
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self.channel.transport.close()
+
+    def job(
+        self,
+        kind: JobKind[R],
+        request: Mapping[str, Any] | None,
+        options: Mapping[str, Any],
+        *,
+        job_id: str | None = None,
+        store: JobStore | None = None,
+        record: JobRecord | None = None,
+        on_event: Listener | None = None,
+        on_notice: Listener | None = None,
+    ) -> Job[R]:
+        """Check the input and make the job, without sending anything.
+
+        Give a `request` to buy it, or else a `job_id` or a `record` to follow it.
+        """
+        if request is None and record is None:
+            job_id = checked(dict[str, JobId], {kind.id_field: job_id})[kind.id_field]
+        return Job(
+            self.channel,
+            kind,
+            None if request is None else kind.request(request),
+            checked_keywords(WaitOptions, options),
+            job_id=job_id,
+            store=store,
+            record=record,
+            on_event=on_event,
+            on_notice=on_notice,
+        )
+
+    async def _started(
+        self, kind: JobKind[R], keywords: Mapping[str, Any], store: JobStore | None, on_event: Listener | None
+    ) -> Job[R]:
+        job = self.job(kind, *split_options(keywords), store=store, on_event=on_event)
+        await job.start()
+        return job
+
+    async def _status(self, kind: JobKind[R], job_id: str) -> Any:
+        job = self.job(kind, None, {}, job_id=job_id)
+        try:
+            await job.follower.look(job_id.strip(), self.channel.clock.now() + GIVE_UP_AFTER)
+        except JobError as error:
+            error.job_id = job.record.job_id
+            raise
+        return job.follower.tracker.status
+
+    def _stream(
+        self, kind: JobKind[R], job_id: str, last_event_id: str | None, options: Mapping[str, Any]
+    ) -> AsyncGenerator[Any, None]:
+        job = self.job(kind, None, options, job_id=job_id)
+        if last_event_id is not None:
+            checked(dict[str, HeaderText], {"last_event_id": last_event_id})
+        job.follower.last_event_id = last_event_id
+
+        async def events() -> AsyncGenerator[Any, None]:
+            try:
+                async with aclosing(job.follower.follow(job_id.strip(), job.record.deadline)) as source:
+                    async for event in source:
+                        yield event
+            except JobError as error:
+                error.job_id = job.record.job_id
+                raise
+
+        return events()
+
+
+C = TypeVar("C", bound=AsyncClient)
+
+
+class BlockingClient(Generic[C]):
+    """Drives an asyncio client's coroutines over requests, in the caller's thread."""
+
+    calls_type: type[C]
+
+    def __init__(
+        self, api_key: str | None = None, base_url: str | None = None, *, clock: Clock | None = None
+    ) -> None:
+        self.calls = self.calls_type(api_key, base_url, clock=clock, blocking=True)
+        self.base_url = self.calls.base_url
+        self.account = self.calls.account
+        self.job = self.calls.job  # run its coroutines with `drive`
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(base_url={self.base_url!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        drive(self.calls.close())
+
+
+def _transport(endpoint: Endpoint, blocking: bool) -> Transport:
+    # Either library is slow to import, and most processes need only one.
+    if blocking:
+        from brime_common.wire.requests_transport import RequestsTransport
+
+        return RequestsTransport(endpoint.base_url)
+    from brime_common.wire.aiohttp_transport import AiohttpTransport
+
+    return AiohttpTransport(endpoint.base_url)

@@ -1,0 +1,148 @@
+"""What a service must tell the engine. It states facts; the engine does the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+
+from brime_common.engine.options import WaitOptions
+from brime_common.engine.record import JobRecord
+from brime_common.errors import JobFailed
+from brime_common.wire.sse import Frame
+
+
+class Model(BaseModel):
+    """Base of everything read from a service. Built on first use, to keep imports cheap."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+R = TypeVar("R", bound=Model)
+T = TypeVar("T")
+
+
+def _or_none(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+# A paid result is not refused over a detail: an unreadable optional field counts as absent.
+OrNone = Annotated[T | None, WrapValidator(_or_none)]
+
+
+class Event(Protocol):
+    @property
+    def percent(self) -> float | None:
+        """How far the job is, if the event tells."""
+
+    def describe(self) -> str:
+        """One line that is safe to log."""
+
+
+@dataclass(frozen=True)
+class Api:
+    name: str
+    variable_prefix: str  # of <prefix>_API_KEY and <prefix>_BASE_URL
+    default_base_url: str
+    codes: Mapping[str, tuple[bool, str]]  # code: (retryable, remedy)
+    codes_by_status: Mapping[int, str]  # for an error reply that names no code
+
+    def remedy(self, code: str) -> str:
+        return self.codes[code][1] if code in self.codes else f"Ask {self.name} what this code means."
+
+    def failure(self, code: str, message: str, retryable: bool | None = None) -> JobFailed:
+        if retryable is None:
+            retryable = code in self.codes and self.codes[code][0]
+        return JobFailed(
+            f"The {self.name} job failed: {message or code}",
+            code=code,
+            retryable=retryable,
+            remedy=self.remedy(code),
+        )
+
+
+class Repeat(Enum):
+    """What a second send does, if the first one arrived."""
+
+    FREE = "the server deduplicates it"
+    CHARGED = "it may be charged again"
+    FORBIDDEN = "it would create something twice"
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """A paid request."""
+
+    path: str
+    body: Mapping[str, Any]
+    repeat: Repeat
+    patience: float  # how long the server may work on it in silence
+    yields_id: bool = False  # it should be answered at once, with a job id
+    wants_stream: bool = False
+
+
+class Tracker(ABC, Generic[R]):
+    """Gathers what is known of one job. Methods raise ValueError for a body that is not the API's."""
+
+    ended = False  # something said that the job is over
+    settled = False  # and how it ended: `conclude` can be called
+    owes_frame = False  # a last, empty frame should follow at once
+    job_id: str | None = None
+    credits: float | None = None
+    status: Any = None  # the last one read
+
+    @abstractmethod
+    def read_reply(self, payload: Any) -> None:
+        """Take the JSON reply to the order: a job id, or the result itself."""
+
+    def read_frame(self, frame: Frame) -> Event | None:
+        """Take a stream's frame. Returns the event to pass on, if any."""
+        raise ValueError("a stream")
+
+    def read_status(self, payload: Any) -> Event | None:
+        """Take a status. Returns an event if the job moved on and still runs."""
+        raise ValueError("a status")
+
+    def missing(self) -> Literal["status", "replay"] | None:
+        """Where to get the rest of a settled outcome."""
+        return None
+
+    def closing_event(self) -> Event | None:
+        """The settled outcome as a terminal event, for when it did not come as one."""
+        return None
+
+    @abstractmethod
+    def conclude(self, record: JobRecord) -> R:
+        """The result, or raise `JobFailed`."""
+
+
+class JobKind(ABC, Generic[R]):
+    """One thing that can be bought."""
+
+    name: ClassVar[str]
+    api: ClassVar[Api]
+    result_type: type[R]
+    id_field: ClassVar[str] = "job_id"
+    status_path: ClassVar[str] = ""  # both take the id as {}
+    stream_path: ClassVar[str] = ""
+    stream_opens_with_status: ClassVar[bool] = False
+    uncertain_remedy: ClassVar[str] = ""  # for `Repeat.FORBIDDEN`
+
+    @abstractmethod
+    def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """A user's request, checked and as plain JSON data, or raise `InvalidInput`."""
+
+    def identity(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        """The part of a checked request that makes it this job. It holds no secret."""
+        return dict(request)
+
+    @abstractmethod
+    def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order: ...
+
+    @abstractmethod
+    def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> Tracker[R]: ...

@@ -1,0 +1,42 @@
+"""Tells the caller what happens. A listener's failure must not lose a paid answer."""
+
+import inspect
+import logging
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Any
+
+from brime_common.engine.facts import Event
+from brime_common.errors import one_line
+
+log = logging.getLogger("brime_common")
+
+Listener = Callable[[Any], object]  # may be async, under an asyncio client
+
+
+class Listeners:
+    def __init__(self, on_event: Listener | None, on_notice: Listener | None) -> None:
+        self._on_event = on_event
+        self._on_notice = on_notice or log.info
+
+    async def event(self, event: Event | None) -> None:
+        """What the service said."""
+        if event and self._on_event:
+            await tell(self._on_event, event)
+
+    async def events(self, events: AsyncGenerator[Event, None]) -> None:
+        async with aclosing(events):
+            async for event in events:
+                await self.event(event)
+
+    async def notice(self, text: str) -> None:
+        """What the engine did."""
+        await tell(self._on_notice, one_line(text))
+
+
+async def tell(listener: Listener, news: object) -> None:
+    try:
+        if (pending := listener(news)) is not None and inspect.isawaitable(pending):
+            await pending
+    except Exception:
+        log.exception("A progress callback failed; the job goes on")

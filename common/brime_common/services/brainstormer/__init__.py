@@ -1,0 +1,1 @@
+"""Brainstormer: agent builds."""

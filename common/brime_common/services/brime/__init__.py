@@ -1,0 +1,1 @@
+"""Brime: research, search and extract."""

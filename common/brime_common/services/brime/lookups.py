@@ -1,0 +1,98 @@
+"""Search and extract: paid calls that are answered in one reply."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from brime_common.engine.facts import JobKind, Order, Repeat, Tracker
+from brime_common.engine.options import WaitOptions, checked_keywords
+from brime_common.engine.record import JobRecord
+from brime_common.errors import JobError
+from brime_common.services.brime.api import BRIME, EXTRACT_PRICE, SEARCH_PRICE
+from brime_common.services.brime.requests import ExtractRequest, SearchRequest
+from brime_common.services.brime.results import ExtractResult, FailedPage, Paid, Problem, SearchResult
+
+P = TypeVar("P", bound=Paid)
+
+URLS_PER_CALL = 10
+PATIENCE = 300.0
+
+
+class OneReply(Tracker[P], Generic[P]):
+    def __init__(self, result_type: type[P], list_price: float, **known: Any) -> None:
+        self._result_type = result_type
+        self._estimate = {"credits_used": list_price, "credits_estimated": True}
+        self._known = known
+
+    def read_reply(self, payload: Any) -> None:
+        if not isinstance(payload, dict):
+            raise ValueError("not an object")
+        estimate = {} if isinstance(payload.get("credits_used"), int | float) else self._estimate
+        self._result = self._result_type.model_validate(payload | estimate | self._known)
+        self.ended = self.settled = True
+
+    def conclude(self, record: JobRecord) -> P:
+        request_id = self._result.request_id or record.request_id
+        return self._result.model_copy(update={"attempts": record.sends, "request_id": request_id})
+
+
+class Search(JobKind[SearchResult]):
+    name = "search"
+    api = BRIME
+    result_type = SearchResult
+
+    def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(checked_keywords(SearchRequest, fields))
+
+    def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order:
+        return Order("/v1/search", request, Repeat.CHARGED, PATIENCE)
+
+    def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> OneReply[SearchResult]:
+        return OneReply(SearchResult, SEARCH_PRICE, query=request["query"])
+
+
+class Extract(JobKind[ExtractResult]):
+    """One call. `client.extract` splits a longer list into these."""
+
+    name = "extract"
+    api = BRIME
+    result_type = ExtractResult
+
+    def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        urls = fields.get("urls")
+        request = checked_keywords(
+            ExtractRequest, {**fields, "urls": [urls] if isinstance(urls, str) else urls}
+        )
+        return {**request, "urls": list(dict.fromkeys(request["urls"]))}
+
+    def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order:
+        return Order("/v1/extract", request, Repeat.FREE, PATIENCE)
+
+    def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> OneReply[ExtractResult]:
+        return OneReply(ExtractResult, EXTRACT_PRICE * len(request["urls"]))
+
+
+SEARCH = Search()
+EXTRACT = Extract()
+
+
+def extract_calls(request: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    urls = request["urls"]
+    for start in range(0, len(urls), URLS_PER_CALL):
+        yield {**request, "urls": urls[start : start + URLS_PER_CALL]}
+
+
+def unextracted(urls: Sequence[str], error: JobError) -> ExtractResult:
+    problem = Problem(code=error.code, message=str(error))
+    failed = [FailedPage(url=url, error=problem) for url in urls]
+    return ExtractResult(results=[], failed=failed, credits_used=0, attempts=0)
+
+
+def merged(parts: Sequence[ExtractResult]) -> ExtractResult:
+    return ExtractResult(
+        results=[page for part in parts for page in part.results],
+        failed=[page for part in parts for page in part.failed],
+        credits_used=sum(part.credits_used for part in parts),
+        credits_estimated=any(part.credits_estimated for part in parts),
+        request_id=parts[0].request_id if parts else None,
+        attempts=max((part.attempts for part in parts), default=0),
+    )

@@ -1,0 +1,202 @@
+"""Research: how it is ordered, and how its replies, events and statuses add up to an answer."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from brime_common.engine.facts import JobKind, Model, Order, OrNone, Repeat, Tracker
+from brime_common.engine.options import JobId, WaitOptions, checked_keywords
+from brime_common.engine.record import JobRecord
+from brime_common.errors import InvalidInput
+from brime_common.services.brime import events
+from brime_common.services.brime.api import BRIME, RESEARCH_PRICE
+from brime_common.services.brime.requests import MAX_BASIC_ROUNDS, ResearchRequest
+from brime_common.services.brime.results import Problem, ResearchResult, ResearchStatus, Source
+from brime_common.wire.sse import Frame
+
+# The server gives up after ten minutes. Until then, a silent request may still bring the answer.
+PATIENCE = 660.0
+_TIMEOUT = Problem(code="timeout", message="it reached the service's ten-minute limit.")
+_EMPTY = Problem(code="empty_answer", message="it ended without an answer.")
+
+
+class _Accepted(Model):
+    job_id: JobId
+    credits_used: OrNone[float] = None
+    request_id: OrNone[str] = None
+
+
+class ResearchTracker(Tracker[ResearchResult]):
+    status: ResearchStatus | None
+
+    def __init__(self, request: Mapping[str, Any], options: WaitOptions) -> None:
+        self._query: str | None = request.get("query")
+        self._rounds: int | None = request.get("max_rounds")
+        self._accept_partial = options["accept_partial"]
+        self._round = 0
+        self._answer = ""
+        self._sources: list[Source] = []
+        self._sources_final = False
+        self._problem: Problem | None = None
+        self._request_id: str | None = None
+
+    def read_reply(self, payload: Any) -> None:
+        if not isinstance(payload, dict):
+            raise ValueError("not an object")
+        if payload.get("job_id") and not payload.get("answer"):
+            accepted = _Accepted.model_validate(payload)
+            self.job_id, self.credits = accepted.job_id, accepted.credits_used
+            self._request_id = accepted.request_id
+        elif "answer" in payload or "sources" in payload:
+            answer = {"event": "final", "answer": payload.get("answer") or ""}
+            self._take_answer(events.FinalEvent.model_validate(payload | answer))
+        else:
+            raise ValueError("neither a job nor an answer")
+
+    def read_frame(self, frame: Frame) -> events.ResearchEvent | None:
+        event = events.parse_event(frame)
+        self.owes_frame = False
+        if isinstance(event, events.ToolCallEvent | events.ToolResultEvent):
+            self._round = max(self._round, event.round)
+        elif isinstance(event, events.SourcesEvent) and not self._sources_final:
+            self._sources = event.sources
+        elif event.event in events.TERMINAL:
+            return self._read_terminal(event)
+        event.percent = self._percent()
+        return event
+
+    def _read_terminal(self, event: events.ResearchEvent) -> events.ResearchEvent | None:
+        self.ended = True
+        if isinstance(event, events.AnswerEvent) and event.answer.strip():
+            self._take_answer(event)
+            self.owes_frame = isinstance(event, events.FinalEvent)
+        elif isinstance(event, events.ErrorEvent) and not self.settled:
+            self._settle(Problem(code=event.code, message=event.message))
+        elif isinstance(event, events.TimeoutEvent) and not self.settled:
+            self._settle(_TIMEOUT)
+        event.percent = self._percent()
+        return event if self.settled else None
+
+    def read_status(self, payload: Any) -> events.ResearchEvent | None:
+        before, status = self.status, ResearchStatus.model_validate(payload)
+        self.status = status
+        self._query = self._query or status.query
+        self._rounds = status.max_rounds or self._rounds
+        self._round = max(self._round, status.current_round or 0)
+        if status.credits_used is not None:
+            self.credits = status.credits_used
+        if status.status in ("complete", "errored", "timeout"):
+            self._answer = status.answer or ""
+            self._sources_final = status.sources_count == len(self._sources)
+            problems = {"errored": status.error or Problem(), "timeout": _TIMEOUT}
+            self._settle(problems.get(status.status))
+            return None
+        if before and (before.status, before.current_round) == (status.status, status.current_round):
+            return None
+        rounds = f": round {self._round} of {self._rounds}" if self._round and self._rounds else ""
+        message = status.status.capitalize() + rounds
+        return events.StatusEvent(event="status", message=message, data=message, percent=self._percent())
+
+    def missing(self) -> Literal["status", "replay"] | None:
+        if self.status is None or self.status.status not in ("complete", "errored", "timeout"):
+            return "status" if self._timed_out() else None
+        if self._problem is None:
+            return None if self._sources_final and self._answer.strip() else "replay"
+        return "replay" if self._is_partial() and not self._sources_final else None
+
+    def closing_event(self) -> events.ResearchEvent:
+        if self._timed_out():
+            return events.TimeoutEvent(event="timeout")
+        if problem := self._failure():
+            return events.ErrorEvent(event="error", code=problem.code, message=problem.message)
+        return events.CompleteEvent(
+            event="complete",
+            answer=self._answer,
+            sources=self._sources,
+            credits_used=self.credits,
+            percent=100,
+        )
+
+    def conclude(self, record: JobRecord) -> ResearchResult:
+        if (problem := self._failure()) and not self._is_partial():
+            error = BRIME.failure(problem.code or "unknown", problem.message)
+            error.partial_answer = self._answer or None
+            raise error
+        credits = record.credits if self.credits is None else self.credits
+        counted = self.status is not None and self.status.sources_count == len(self._sources)
+        return ResearchResult(
+            query=self._query,
+            answer=self._answer,
+            sources=self._sources,
+            sources_complete=self._sources_final or counted,
+            partial=problem is not None,
+            credits_used=RESEARCH_PRICE if credits is None else credits,
+            credits_estimated=credits is None,
+            job_id=record.job_id,
+            request_id=self._request_id or record.request_id,
+            attempts=max(record.sends, 1),
+        )
+
+    def _take_answer(self, event: events.AnswerEvent) -> None:
+        self._answer = event.answer
+        if event.sources is not None:
+            self._sources, self._sources_final = event.sources, True
+        elif self.status is None:
+            self._sources_final = bool(self._sources)  # the stream's last list stands
+        if event.credits_used is not None:
+            self.credits = event.credits_used
+        self._request_id = self._request_id or event.request_id
+        if not self.settled:
+            self._settle(None)
+
+    def _settle(self, problem: Problem | None) -> None:
+        self.ended = self.settled = True
+        self._problem = problem
+
+    def _failure(self) -> Problem | None:
+        return self._problem or (None if self._answer.strip() else _EMPTY)
+
+    def _timed_out(self) -> bool:
+        return self._problem is not None and self._problem.code == "timeout"
+
+    def _is_partial(self) -> bool:
+        return self._accept_partial and self._timed_out() and bool(self._answer.strip())
+
+    def _percent(self) -> float:
+        if self.settled and self._problem is None:
+            return 100.0
+        # Without a known last round, each one closes part of the distance that is left.
+        done = min(max(self._round, 0), 100)
+        return round(95 * done / max((self._rounds or 0) + 1, done + 1 if self._rounds else done + 2), 1)
+
+
+class Research(JobKind[ResearchResult]):
+    name = "research"
+    api = BRIME
+    result_type = ResearchResult
+    status_path = "/v1/research/{}"
+    stream_path = "/v1/research/{}/stream"  # always this, whatever `stream_url` says
+
+    def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        request = checked_keywords(ResearchRequest, fields)
+        if request.get("depth") != "deep" and request.get("max_rounds", 1) > MAX_BASIC_ROUNDS:
+            raise InvalidInput(f'max_rounds: at most {MAX_BASIC_ROUNDS} unless depth is "deep"')
+        return dict(request)
+
+    def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order:
+        deep = request.get("depth") == "deep"
+        stream = not deep and options["follow"] != "poll"
+        return Order(
+            "/v1/research",
+            {**request, "stream": True} if stream else request,
+            # Whether inline research is deduplicated is unknown, so it counts as charged.
+            repeat=Repeat.FREE if deep else Repeat.CHARGED,
+            patience=PATIENCE,
+            yields_id=deep,
+            wants_stream=stream,
+        )
+
+    def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> ResearchTracker:
+        return ResearchTracker(request, options)
+
+
+RESEARCH = Research()

@@ -1,0 +1,92 @@
+"""What Brime returns."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, OnErrorOmit
+
+from brime_common.engine.facts import Model, OrNone
+
+Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, str) else "")]
+
+
+class Source(Model):
+    title: Text = ""
+    url: str
+    content: OrNone[str] = None
+    score: OrNone[float] = None
+    published_date: OrNone[str] = None
+
+
+Sources = list[OnErrorOmit[Source]]
+
+
+class Problem(Model):
+    code: Text = ""
+    message: Text = ""
+
+
+class Paid(Model):
+    credits_used: float
+    credits_estimated: bool = False  # the service named no figure, so this is the list price
+    request_id: str | None = None
+    attempts: int = 1  # sends that may have been charged
+    reused: bool = False  # taken from an earlier run, at no cost
+
+
+class ResearchResult(Paid):
+    query: str | None = None
+    answer: str
+    sources: list[Source] = Field(default_factory=list)
+    sources_complete: bool = True  # false if the full list could not be had
+    partial: bool = False  # the service ran out of time, and `accept_partial` was set
+    job_id: str | None = None
+
+
+class ResearchJob(Model):
+    """Submitted research. If the service answered at once, there is a `result` and no id."""
+
+    job_id: str | None
+    request_id: str | None = None
+    credits_used: float | None = None
+    result: ResearchResult | None = None
+
+
+class ResearchStatus(Model):
+    job_id: OrNone[str] = None
+    status: str  # queued, running, complete, errored or timeout
+    current_round: OrNone[int] = None
+    max_rounds: OrNone[int] = None
+    query: OrNone[str] = None
+    depth: OrNone[str] = None
+    started_at: OrNone[str] = None
+    updated_at: OrNone[str] = None
+    completed_at: OrNone[str] = None
+    answer: OrNone[str] = None
+    sources_count: OrNone[int] = None
+    steps_count: OrNone[int] = None
+    error: OrNone[Problem] = None
+    credits_used: OrNone[float] = None
+
+
+class SearchResult(Paid):
+    query: str
+    answer: OrNone[str] = None
+    results: Sources
+
+
+class Page(Model):
+    url: str
+    markdown: Text = ""
+    method: OrNone[str] = None
+    content_type: OrNone[str] = None
+    metadata: OrNone[dict[str, Any]] = None
+
+
+class FailedPage(Model):
+    url: str
+    error: Problem
+
+
+class ExtractResult(Paid):
+    results: list[Page]
+    failed: list[FailedPage] = Field(default_factory=list)

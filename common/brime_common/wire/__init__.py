@@ -1,0 +1,1 @@
+"""Bytes in and out: the two transports, SSE framing and the rules that keep a key safe."""

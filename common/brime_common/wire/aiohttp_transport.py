@@ -1,0 +1,116 @@
+"""The asyncio transport. All clients on one event loop share one connection pool."""
+
+import asyncio
+import ssl
+import threading
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from yarl import URL
+
+from brime_common.wire.transport import CONNECT_TIMEOUT, WireFault, ca_bundle, proxy_for
+
+_FAULTS = (OSError, aiohttp.ClientError, HttpProcessingError)
+_NEVER_OPENED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.users = 0
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),  # each followed job holds a connection
+            cookie_jar=aiohttp.DummyCookieJar(),  # accounts share this pool
+            timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_TIMEOUT),
+        )
+
+
+_pools: WeakKeyDictionary[asyncio.AbstractEventLoop, _Pool] = WeakKeyDictionary()
+
+
+class AiohttpTransport:
+    def __init__(self, base_url: str) -> None:
+        self._proxy = proxy_for(base_url)
+        self._ca_bundle = ca_bundle() if base_url.startswith("https:") else None
+        self._tls: ssl.SSLContext | None = None
+        self._pool: _Pool | None = None
+
+    async def open(
+        self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
+    ) -> "_Response":
+        if self._ca_bundle and not self._tls:
+            self._tls = await asyncio.to_thread(_shared_tls_context, self._ca_bundle)
+        try:
+            async with asyncio.timeout(timeout):
+                reply = await self._session().request(
+                    method,
+                    URL(url, encoded=True),
+                    headers=headers,
+                    data=body,
+                    allow_redirects=False,
+                    proxy=self._proxy,
+                    ssl=self._tls or True,
+                )
+        except aiohttp.ClientHttpProxyError as error:
+            # Its own text shows the proxy's URL, password included.
+            raise WireFault(OSError(f"the proxy answered {error.status}"), sent=False) from None
+        except _FAULTS as error:
+            raise WireFault(error, sent=not isinstance(error, _NEVER_OPENED)) from None
+        return _Response(reply)
+
+    def _session(self) -> aiohttp.ClientSession:
+        loop = asyncio.get_running_loop()
+        if self._pool is None or self._pool is not _pools.get(loop):
+            self._pool = _pools.get(loop) or _pools.setdefault(loop, _Pool())
+            self._pool.users += 1
+        return self._pool.session
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def close(self) -> None:
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.users -= 1
+            if not pool.users:
+                _pools.pop(asyncio.get_running_loop(), None)
+                await pool.session.close()
+
+
+class _Response:
+    def __init__(self, reply: aiohttp.ClientResponse) -> None:
+        self.status = reply.status
+        self.headers: Mapping[str, str] = reply.headers
+        self._reply = reply
+
+    async def read(self, timeout: float) -> bytes:
+        content = self._reply.content
+        try:
+            if (arrived := content.read_nowait()) or content.at_eof():
+                return arrived
+            async with asyncio.timeout(timeout):
+                return await content.readany()
+        except _FAULTS as error:
+            raise WireFault(error) from None
+
+    def close(self) -> None:
+        self._reply.release()  # keeps the connection only if the body was read to its end
+
+
+_tls_lock = threading.Lock()
+
+
+def _shared_tls_context(bundle: str) -> ssl.SSLContext:
+    """Load a bundle once: it is slow, and connections are pooled by context."""
+    with _tls_lock:
+        return _tls_context(bundle)
+
+
+@cache
+def _tls_context(bundle: str) -> ssl.SSLContext:
+    if Path(bundle).is_dir():
+        return ssl.create_default_context(capath=bundle)
+    return ssl.create_default_context(cafile=bundle)

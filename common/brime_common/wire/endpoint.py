@@ -1,0 +1,56 @@
+"""Where a service is, and the key that may go there and nowhere else."""
+
+import hashlib
+import json
+import re
+from urllib.parse import quote, urlsplit
+
+from brime_common.errors import InvalidInput
+
+_SHORTEST_REAL_KEY = 12  # masking a shorter one, such as "test", would damage answers
+
+
+class Endpoint:
+    def __init__(self, api_key: str, base_url: str) -> None:
+        self._key = api_key.strip()
+        if not re.fullmatch(r"[!-~]+", self._key):
+            raise InvalidInput("api_key: has a space or a character that no key has; paste it again")
+        self.base_url = normalise_base_url(base_url)
+        self.authorization = f"Bearer {self._key}"
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.base_url!r})"
+
+    @property
+    def account(self) -> str:
+        """Tells accounts apart without revealing their keys."""
+        return fingerprint(self.base_url, self._key)
+
+    def owns(self, url: str) -> bool:
+        return urlsplit(url)[:2] == urlsplit(self.base_url)[:2]
+
+    def mask(self, text: str) -> str:
+        """Hide the key, should a reply echo it."""
+        return text.replace(self._key, "***") if len(self._key) >= _SHORTEST_REAL_KEY else text
+
+
+def normalise_base_url(url: str) -> str:
+    url = url.strip()
+    try:
+        parts = urlsplit(url if "://" in url else f"https://{url}")
+        host = (parts.hostname or "").encode("idna").decode()
+        port = "" if parts.port is None else f":{parts.port}"
+    except ValueError:
+        raise InvalidInput("base_url: has a malformed host or port") from None
+    # The URL is not repeated in these messages: it may hold a password, or a key in the wrong field.
+    if parts.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:-]+", host):
+        raise InvalidInput("base_url: must look like https://host[:port][/path]")
+    if parts.username is not None or parts.query or parts.fragment:
+        raise InvalidInput("base_url: must not have a user name, a query or a fragment")
+    path = quote(parts.path.rstrip("/").removesuffix("/v1"), safe="/%:@")
+    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}{path}"
+
+
+def fingerprint(*parts: object) -> str:
+    """A stable digest of JSON-like values, fit for an idempotency key or a file name."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]

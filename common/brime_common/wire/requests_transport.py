@@ -1,0 +1,105 @@
+"""The blocking transport. Its coroutines never suspend, so `drive` runs them without a loop."""
+
+import socket
+import time
+from collections.abc import Mapping
+from functools import cache
+from http.client import HTTPException
+from typing import Any
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import HTTPError
+
+from brime_common.wire.transport import CONNECT_TIMEOUT, WireFault, ca_bundle, proxy_for
+
+_FAULTS = (OSError, HTTPError, HTTPException)
+
+
+class RequestsTransport:
+    def __init__(self, base_url: str) -> None:
+        proxy = proxy_for(base_url)
+        self._proxies = {"all": proxy} if proxy else {}
+        self._verify = ca_bundle() if base_url.startswith("https:") else True
+        # An adapter, not a session: a session would let ~/.netrc replace our key,
+        # and reads the whole body of a redirect that it was told not to follow.
+        self._adapter = _Adapter(pool_maxsize=100)
+
+    async def open(
+        self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
+    ) -> "_Response":
+        request = requests.PreparedRequest()
+        request.prepare_method(method)
+        request.prepare_url(url, None)
+        request.prepare_headers(headers)
+        request.prepare_body(body, None)
+        try:
+            reply = self._adapter.send(
+                request,
+                stream=True,
+                timeout=(min(CONNECT_TIMEOUT, timeout), timeout),
+                verify=self._verify,
+                proxies=self._proxies,
+            )
+        except _FAULTS as error:
+            raise WireFault(error) from None
+        return _Response(reply)
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def close(self) -> None:
+        self._adapter.close()
+
+
+class _Response:
+    def __init__(self, reply: requests.Response) -> None:
+        self.status = reply.status_code
+        self.headers: Mapping[str, str] = reply.headers
+        self._reply = reply
+        self._raw: Any = reply.raw
+
+    async def read(self, timeout: float) -> bytes:
+        try:
+            # Once the body has ended, the socket is closed or serves another request.
+            if self._raw.connection is not None:
+                self._raw.socket.settimeout(timeout)
+            return self._raw.read1(2**18, decode_content=True) or b""
+        except _FAULTS as error:
+            raise WireFault(error) from None
+
+    def close(self) -> None:
+        self._reply.close()
+
+
+class _Adapter(HTTPAdapter):
+    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
+        pool.ConnectionCls = _observed(type(pool).ConnectionCls)
+        return pool
+
+
+@cache
+def _observed(connection: type) -> type:
+    """A connection class that tells two things requests does not.
+
+    Whether a failure came before anything was sent, and which socket a reply
+    arrives on, so that each read can have its own time limit.
+    """
+
+    class Observed(connection):  # type: ignore[misc]
+        sock: socket.socket
+
+        def connect(self) -> None:
+            try:
+                super().connect()
+            except _FAULTS as error:
+                raise WireFault(error.__cause__ or error, sent=False) from None
+
+        def getresponse(self) -> Any:
+            sock = self.sock  # `Connection: close` unsets it
+            response = super().getresponse()
+            response.socket = sock
+            return response
+
+    return Observed
