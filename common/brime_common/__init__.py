@@ -7,9 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from brime_common.batch.reader import read_questions
+    from brime_common.batch.runner import BatchProgress
+    from brime_common.batch.stored import Manifest
     from brime_common.engine.record import JobRecord, JobStore
     from brime_common.errors import (
         AnswerLost,
+        BatchIncomplete,
         ConnectionFailed,
         InvalidInput,
         JobError,
@@ -35,9 +39,12 @@ if TYPE_CHECKING:
     from brime_common.wire.clock import Clock
 
 _HOMES = {
+    "batch.reader": "read_questions",
+    "batch.runner": "BatchProgress",
+    "batch.stored": "Manifest",
     "engine.record": "JobRecord JobStore",
-    "errors": "AnswerLost ConnectionFailed InvalidInput JobError JobFailed NotSent ReplyTooLarge "
-    "RequestRefused SubmitUncertain WaitTimeout",
+    "errors": "AnswerLost BatchIncomplete ConnectionFailed InvalidInput JobError JobFailed NotSent "
+    "ReplyTooLarge RequestRefused SubmitUncertain WaitTimeout",
     "services.brainstormer.client": "AsyncBrainstormerClient BrainstormerClient",
     "services.brainstormer.models": "BuildEvent BuildJob BuildResult",
     "services.brime.client": "AsyncBrimeClient BrimeClient",
@@ -50,6 +57,8 @@ __all__ = [
     "AnswerLost",
     "AsyncBrainstormerClient",
     "AsyncBrimeClient",
+    "BatchIncomplete",
+    "BatchProgress",
     "BrainstormerClient",
     "BrimeClient",
     "BuildEvent",
@@ -63,6 +72,7 @@ __all__ = [
     "JobFailed",
     "JobRecord",
     "JobStore",
+    "Manifest",
     "NotSent",
     "ReplyTooLarge",
     "RequestRefused",
@@ -74,6 +84,7 @@ __all__ = [
     "Source",
     "SubmitUncertain",
     "WaitTimeout",
+    "read_questions",
 ]
 
 

@@ -89,6 +89,14 @@ class NotSent(JobError):
     """A batch held a question back, for its budget or after an account error."""
 
 
+class BatchIncomplete(JobError):
+    """A batch ended with questions unanswered. `manifest` tells where the rest was saved."""
+
+    def __init__(self, message: str, *, manifest: dict[str, Any] | None = None, **fields: Any) -> None:
+        super().__init__(message, **fields)
+        self.manifest = manifest or {}
+
+
 def one_line(text: str, limit: int = 500) -> str:
     """Remote text made fit for a log: no line breaks or terminal escapes, and not too long."""
     shown = text[:limit]

@@ -1,0 +1,1 @@
+"""Many questions in; a budgeted, resumable folder of answers and a report of what changed out."""

@@ -1,12 +1,18 @@
 """The questions of a batch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
+from brime_common.batch.options import MAX_QUESTIONS
 from brime_common.engine.options import checked_keywords
+from brime_common.errors import InvalidInput, checked
 from brime_common.services.brime.requests import QuestionText, ResearchOptions
+from brime_common.services.brime.research import RESEARCH
+from brime_common.wire.endpoint import fingerprint
 
 
 class Question(BaseModel):
@@ -30,3 +36,35 @@ class Question(BaseModel):
         if "question" not in own and "query" in options:
             own["question"] = options.pop("query")
         return {**own, "options": checked_keywords(ResearchOptions, options)}
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A checked question. Items that ask the same share a `slug`, and are bought once."""
+
+    id: str
+    slug: str
+    request: dict[str, Any]
+
+
+def checked_items(questions: Iterable[str | Mapping[str, Any]], defaults: Mapping[str, Any]) -> list[Item]:
+    if isinstance(questions, str | bytes | Mapping) or not isinstance(questions, Iterable):
+        raise InvalidInput("questions: must be a list; read a file with read_questions()")
+    given = list(islice(questions, MAX_QUESTIONS + 1))
+    if not given or len(given) > MAX_QUESTIONS:
+        raise InvalidInput(f"questions: a batch takes 1 to {MAX_QUESTIONS:,}")
+    shared = checked_keywords(ResearchOptions, defaults)
+    items: list[Item] = []
+    slugs_by_id: dict[str, str] = {}
+    for number, entry in enumerate(given, 1):
+        try:
+            question = checked(Question, entry)
+            request = RESEARCH.request({**shared, **question.options, "query": question.question})
+            slug = fingerprint({"depth": "basic"} | request)
+            item = Item(question.id or slug[:12], slug, request)
+            if slugs_by_id.setdefault(item.id, slug) != slug:
+                raise InvalidInput(f"id: {item.id!r} already names a different question")
+        except InvalidInput as error:
+            raise InvalidInput(f"question {number}: {error}") from None
+        items.append(item)
+    return items

@@ -1,17 +1,20 @@
 """What the clients of every service share."""
 
+import copy
 import os
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
 from contextlib import aclosing
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from functools import wraps
+from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from brime_common.engine.channel import GIVE_UP_AFTER, Channel
 from brime_common.engine.facts import Api, JobKind, R
 from brime_common.engine.job import Job
-from brime_common.engine.listeners import Listener
+from brime_common.engine.listeners import Listener, tell
 from brime_common.engine.options import HeaderText, JobId, WaitOptions, checked_keywords, split_options
 from brime_common.engine.record import JobRecord, JobStore
 from brime_common.errors import InvalidInput, JobError, checked
+from brime_common.wire import background
 from brime_common.wire.clock import Clock
 from brime_common.wire.drive import drive
 from brime_common.wire.endpoint import Endpoint
@@ -59,6 +62,12 @@ class AsyncClient:
 
     async def close(self) -> None:
         await self.channel.transport.close()
+
+    def over_asyncio(self) -> Self:
+        """A new client for the same account, for a blocking one's work on the shared loop."""
+        twin, endpoint = copy.copy(self), self.channel.endpoint
+        twin.channel = Channel(self.api, endpoint, _transport(endpoint, False), self.channel.clock)
+        return twin
 
     def job(
         self,
@@ -127,6 +136,8 @@ class AsyncClient:
 
 
 C = TypeVar("C", bound=AsyncClient)
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class BlockingClient(Generic[C]):
@@ -153,6 +164,28 @@ class BlockingClient(Generic[C]):
 
     def close(self) -> None:
         drive(self.calls.close())
+
+
+def on_shared_loop(
+    method: Callable[Concatenate[C, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[Any, P], T]:
+    """The blocking twin of a method that runs many jobs at once. Listeners run in the caller's thread."""
+
+    @wraps(method)
+    def call(self: BlockingClient[C], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        async def main(caller: background.Caller) -> T:
+            def relayed(listener: Listener) -> Listener:
+                return lambda news: caller.post(lambda: drive(tell(listener, news)))
+
+            for name, value in kwargs.items():
+                if name.startswith("on_") and callable(value):
+                    kwargs[name] = relayed(value)
+            async with self.calls.over_asyncio() as client:
+                return await method(client, *args, **kwargs)
+
+        return background.run(main)
+
+    return call
 
 
 def _transport(endpoint: Endpoint, blocking: bool) -> Transport:

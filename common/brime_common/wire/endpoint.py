@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from functools import cached_property
 from urllib.parse import quote, urlsplit
 
 from brime_common.errors import InvalidInput
@@ -21,7 +22,7 @@ class Endpoint:
     def __repr__(self) -> str:
         return f"Endpoint({self.base_url!r})"
 
-    @property
+    @cached_property
     def account(self) -> str:
         """Tells accounts apart without revealing their keys."""
         return fingerprint(self.base_url, self._key)

@@ -1,10 +1,13 @@
 """Brime's calls. Each is written once, as a coroutine; the blocking client drives the same code."""
 
+import asyncio
+import os
 import uuid
-from collections.abc import AsyncGenerator, Callable, Iterable
-from typing import Unpack, cast
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from brime_common.engine.client import AsyncClient, BlockingClient
+from brime_common.engine.client import AsyncClient, BlockingClient, on_shared_loop
+from brime_common.engine.listeners import Listener
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
 from brime_common.engine.record import JobStore
 from brime_common.errors import InvalidInput, JobError
@@ -30,6 +33,12 @@ from brime_common.services.brime.results import (
 from brime_common.wire.drive import blocking, blocking_each
 from brime_common.wire.endpoint import fingerprint
 
+if TYPE_CHECKING:
+    from brime_common.batch.options import BatchKeywords
+    from brime_common.batch.runner import BatchProgress
+    from brime_common.batch.stored import Manifest
+
+Questions = Iterable[str | Mapping[str, Any]]
 OnEvent = Callable[[ResearchEvent], object]
 
 
@@ -84,6 +93,21 @@ class AsyncBrimeClient(AsyncClient):
         """A job's events up to its terminal one, across reconnects. A failure is an event here."""
         return self._stream(RESEARCH, job_id, last_event_id, options)
 
+    async def research_batch(
+        self,
+        questions: Questions,
+        result_path: str | os.PathLike[str],
+        *,
+        on_progress: "Callable[[BatchProgress], object] | None" = None,
+        on_notice: Listener | None = None,
+        **options: "Unpack[BatchKeywords]",
+    ) -> "Manifest":
+        """Answer many questions into `result_path/run/`. The same `run` again resumes."""
+        from brime_common.batch.batch import Batch
+
+        batch = await asyncio.to_thread(Batch, questions, result_path, **options)
+        return await batch.run(self, on_progress, on_notice)
+
     async def search(self, query: str, **options: Unpack[SearchKeywords]) -> SearchResult:
         job = await self._started(SEARCH, {"query": query, **options}, None, None)
         return await job.run()
@@ -133,3 +157,4 @@ class BrimeClient(BlockingClient[AsyncBrimeClient]):
     search = blocking(AsyncBrimeClient.search)
     extract = blocking(AsyncBrimeClient.extract)
     check = blocking(AsyncBrimeClient.check)
+    research_batch = on_shared_loop(AsyncBrimeClient.research_batch)
