@@ -1,0 +1,54 @@
+# Every target sets itself up inside the checkout. It needs Python 3.11+ and make.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+UV := .work/uv/bin/uv
+GROUPS := --group test --group lint
+
+export UV_CACHE_DIR ?= $(CURDIR)/.work/uv-cache
+export UV_LINK_MODE ?= hardlink
+
+# What the user typed reaches the demo as it is: make must not expand a `$` in it.
+override QUESTION := $(value QUESTION)
+override QUESTIONS := $(value QUESTIONS)
+export QUESTION QUESTIONS LIVE
+
+.PHONY: demo test test-core lint test-cluster test-install test-live bench lock
+
+demo: $(VENV)/ready
+	@$(BIN)/python -m demo.main
+
+# Each orchestrator's tests share one server, so each folder gets one process.
+test: lint
+	$(BIN)/pytest -q -n 3 --dist loadgroup
+
+test-core: $(VENV)/ready
+	$(BIN)/pytest -q -n 2 tests/common
+
+lint: $(VENV)/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/ready
+	@$(BIN)/python -m benchmarks.main $(ONLY)
+
+# Spends real credits: see docs/protocol.md.
+test-live: $(VENV)/ready
+	$(BIN)/pytest -v -rA tests/live
+
+lock: $(UV)
+	$(UV) pip compile -q pyproject.toml --all-extras $(GROUPS) --group cluster \
+		--universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
+
+$(VENV)/ready: pyproject.toml constraints.txt | $(UV)
+	@echo "Installing into $(VENV) (the first time takes a minute or two)"
+	@$(PYTHON) -m venv --without-pip $(VENV)
+	@$(UV) pip install -q -p $(VENV) --compile-bytecode -c constraints.txt -e '.[airflow,prefect]' $(GROUPS)
+	@touch $@
+
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: set PYTHON=")'
+	@$(PYTHON) -m venv .work/uv
+	@.work/uv/bin/python -m pip install -qq uv==0.14.0
