@@ -1,0 +1,51 @@
+"""An answer's markdown as HTML, with no images, no raw HTML and no links but http(s) ones."""
+
+import re
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.token import Token
+from markupsafe import Markup
+
+from brime_common.batch.report.outline import Entry, is_web_url
+
+_CITATION = re.compile(r"\[([1-9][0-9]{0,2})\]")
+_MOST_BRACKETS = 1_000  # the parser looks far ahead from each
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return is_web_url(url)
+
+
+class _Renderer(RendererHTML):
+    def text(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        """Link each citation, such as [2], to that source."""
+        entry, token = env["entry"], tokens[idx]
+
+        def linked(citation: re.Match[str]) -> str:
+            if int(citation[1]) > len(entry.sources):
+                return citation[0]
+            return f'<a class="cite" href="#q{entry.number}-{citation[1]}">{citation[0]}</a>'
+
+        text = escape(token.content, quote=False)
+        return text if token.level else _CITATION.sub(linked, text)  # a nested one may be inside a link
+
+    def heading_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        return "<h4>"  # below the question's own heading
+
+    def heading_close(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        return "</h4>\n"
+
+
+# References are off because each use would repeat a URL of any length.
+_PARSER = _Parser("js-default", {"maxNesting": 20}, renderer_cls=_Renderer).disable(["image", "reference"])
+
+
+def answer_html(entry: Entry) -> Markup:
+    if entry.answer.count("[") > _MOST_BRACKETS:
+        return Markup('<p class="verbatim">{}</p>').format(entry.answer)
+    return Markup(_PARSER.render(entry.answer, {"entry": entry}))
