@@ -63,6 +63,10 @@ class BaseSimulator(ABC):
         """Queue faults. Those on one route apply in order."""
         self._command("fault", faults)
 
+    def finish(self, match: str = "") -> None:
+        """End the running jobs whose query or channel URL contains `match`, as planned but at once."""
+        self._command("finish", match)
+
     def reset(self) -> None:
         """Drop open requests, forget everything, and return to the constructor's settings."""
         self._command("reset", self._initial_settings)

@@ -117,3 +117,15 @@ def test_the_manuals_examples_run(simulated_services):
             if name.startswith("test_"):
                 simulated_services.reset()
                 value(simulated_services)
+
+
+@both_simulators
+def test_finish_ends_only_the_matching_jobs(simulator_type, api_of):
+    with simulator_type(duration=600) as simulator:
+        api = api_of(simulator)
+        first = api.deep("first?", idempotency_key="one").json()
+        api.deep("second?", idempotency_key="two")
+        simulator.finish("first")
+
+        assert api.frames(first["stream_url"])[-1].event == "complete"
+        assert [charge.outcome for charge in simulator.charges] == ["complete", None]

@@ -34,6 +34,7 @@ class Server:
             "configure": lambda settings: self._world.configure(settings),
             "plan": lambda plans, match: self._world.add_plans(plans, match),
             "fault": lambda faults: self._world.add_faults(faults),
+            "finish": lambda match: self._world.finish(match),
             "charges": lambda: list(self._world.charges),
             "requests": lambda: list(self._world.requests),
             "request_counts": lambda: dict(self._world.request_counts),

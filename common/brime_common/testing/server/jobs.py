@@ -47,6 +47,12 @@ class Job(ABC):
     def cancel(self) -> None:
         self._timer.cancel()
 
+    def finish(self) -> None:
+        """Take all remaining steps now."""
+        while not self.ended.is_set():
+            self._timer.cancel()
+            self._advance()
+
     def publish(self, event: Event) -> None:
         self.events.append(event)
         for listener in self._listeners:

@@ -59,6 +59,11 @@ class World:
     def add_faults(self, faults: Iterable[Fault]) -> None:
         self._faults += faults
 
+    def finish(self, match: str) -> None:
+        for job in self.jobs.values():
+            if match in job.query:
+                job.finish()
+
     def next_plan(self, route: Route, query: str) -> Plan:
         for position, (match, plan) in enumerate(self._plans):
             if match in query:
