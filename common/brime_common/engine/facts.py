@@ -137,6 +137,10 @@ class JobKind(ABC, Generic[R]):
     def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """A user's request, checked and as plain JSON data, or raise `InvalidInput`."""
 
+    def request_for_id(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Like `request`, for a job that is submitted and not waited for."""
+        return self.request(fields)
+
     def identity(self, request: Mapping[str, Any]) -> dict[str, Any]:
         """The part of a checked request that makes it this job. It holds no secret."""
         return dict(request)

@@ -9,7 +9,7 @@ from brime_common.engine.facts import JobKind, R
 from brime_common.engine.follower import SHORT_ERRAND, Follower
 from brime_common.engine.listeners import Listener, Listeners
 from brime_common.engine.options import WaitOptions
-from brime_common.engine.policies import resubmit_delay
+from brime_common.engine.policies import look_again_delay, resubmit_delay
 from brime_common.engine.purchase import Purchase
 from brime_common.engine.record import JobRecord, JobStore, RecordKeeper
 from brime_common.errors import AnswerLost, JobError, JobFailed
@@ -105,6 +105,14 @@ class Job(Generic[R]):
                 raise
             await self._listeners.notice(f"Could not see the job: {error}")
         return await self._step() if self.follower.tracker.settled else None
+
+    def next_look(self, looks: int, since: float) -> float:
+        """When to `look` again after `looks` pauses, in a wait that began at `since` and is not over."""
+        deadline = since + self._options["wait_timeout"]
+        if self._now() >= deadline:
+            raise self.follower.timeout(self.record.job_id)
+        due = self._now() + look_again_delay(looks, self._options)
+        return min(max(due, self._channel.calm_until), deadline)
 
     def _submits_for_id(self) -> bool:
         return bool(self._order and self._order.yields_id and not self.record.job_id)

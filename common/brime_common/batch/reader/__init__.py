@@ -55,7 +55,7 @@ def _load(path: str | os.PathLike[str]) -> tuple[_Format, bytes]:
     from upath import UPath  # slow to import, and DAG files are parsed often
 
     try:
-        file = UPath(path)
+        file: Any = path if hasattr(path, "fs") else UPath(path)  # one with a `fs` has its credentials
         read_format = _format_of(file.suffix.strip().lower())
         with file.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)

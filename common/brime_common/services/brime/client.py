@@ -10,7 +10,7 @@ from brime_common.engine.client import AsyncClient, BlockingClient, on_shared_lo
 from brime_common.engine.listeners import Listener
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
 from brime_common.engine.record import JobStore
-from brime_common.errors import InvalidInput, JobError
+from brime_common.errors import JobError
 from brime_common.services.brime.api import BRIME
 from brime_common.services.brime.events import ResearchEvent
 from brime_common.services.brime.lookups import (
@@ -63,10 +63,8 @@ class AsyncBrimeClient(AsyncClient):
         self, query: str, *, store: JobStore | None = None, **options: Unpack[ResearchKeywords]
     ) -> ResearchJob:
         """Start deep research without waiting for it."""
-        depth = options.get("depth") or "deep"
-        if str(depth).strip().lower() != "deep":
-            raise InvalidInput('depth: only "deep" research has a job id; call research() instead')
-        job = await self._started(RESEARCH, {"query": query, **options, "depth": depth}, store, None)
+        fields, waiting = split_options({"query": query, **options})
+        job = await self._started(RESEARCH, RESEARCH.request_for_id(fields) | waiting, store, None)
         result = await job.submit()
         return ResearchJob(
             job_id=job.record.job_id,

@@ -182,6 +182,12 @@ class Research(JobKind[ResearchResult]):
             raise InvalidInput(f'max_rounds: at most {MAX_BASIC_ROUNDS} unless depth is "deep"')
         return dict(request)
 
+    def request_for_id(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        request = self.request({**fields, "depth": fields.get("depth") or "deep"})
+        if request["depth"] != "deep":
+            raise InvalidInput('depth: only "deep" research has a job id; wait for any other')
+        return request
+
     def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order:
         deep = request.get("depth") == "deep"
         stream = not deep and options["follow"] != "poll"
