@@ -1,5 +1,6 @@
 """Every error that this package raises. Branch on their fields, never on their text."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -103,6 +104,11 @@ def one_line(text: str, limit: int = 500) -> str:
     if not shown.isprintable():
         shown = "".join(char if char.isprintable() else " " for char in shown)
     return " ".join(shown.split()) + ("…" if len(text) > limit else "")
+
+
+def without_controls(text: str) -> str:
+    """Remote text that keeps its lines and tabs, but cannot steer a terminal or reverse what follows."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", " ", text.replace("\r\n", "\n"))
 
 
 def checked(schema: type[T], value: object) -> T:

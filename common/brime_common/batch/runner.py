@@ -115,7 +115,7 @@ class Runner:
         if error.code in HALTING_CODES and not self.budget.halted_by:
             self.budget.halted_by = error
         tab = self.budget.tabs.get(item.slug)
-        if tab and _is_final(error) and not tab.error:
+        if tab and is_final(error) and not tab.error:
             await self.save_tab(item.slug, tab.model_copy(update={"error": error.to_dict()}))
         held_back = isinstance(error, NotSent) and not (tab and tab.record.sends)
         return Verdict("not_sent" if held_back else "failed", error=error)
@@ -196,7 +196,7 @@ def blank_row(item: Item, status: Status) -> Row:
     return Row(id=item.id, question=item.request["query"], options=options, status=status)
 
 
-def _is_final(error: JobError) -> bool:
+def is_final(error: JobError) -> bool:
     """Whether the question itself is at fault, so that resuming should not send it again."""
     elsewhere = isinstance(error, NotSent | ConnectionFailed) or error.code in (*HALTING_CODES, "not_found")
     return not error.retryable and not elsewhere
