@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from brime_common.batch.questions import Question
@@ -52,10 +53,8 @@ def read_questions(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
 
 
 def _load(path: str | os.PathLike[str]) -> tuple[_Format, bytes]:
-    from upath import UPath  # slow to import, and DAG files are parsed often
-
     try:
-        file: Any = path if hasattr(path, "fs") else UPath(path)  # one with a `fs` has its credentials
+        file = _file(path)
         read_format = _format_of(file.suffix.strip().lower())
         with file.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)
@@ -68,6 +67,16 @@ def _load(path: str | os.PathLike[str]) -> tuple[_Format, bytes]:
     if len(content) > MAX_BYTES:
         raise Unreadable(f"larger than {MAX_BYTES // 2**20} MiB. Split the file.")
     return read_format, content
+
+
+def _file(path: str | os.PathLike[str]) -> Any:
+    if hasattr(path, "fs"):  # it has its credentials
+        return path
+    if ":" not in str(path):
+        return Path(path)
+    from upath import UPath  # slow to import, and only a URL needs it
+
+    return UPath(path)
 
 
 def _format_of(extension: str) -> _Format:
