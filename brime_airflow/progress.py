@@ -1,0 +1,66 @@
+"""What a task tells its log and Airflow's metrics."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk.observability import stats
+
+if TYPE_CHECKING:
+    from airflow.sdk.types import Logger
+
+    from brime_airflow.work import Work
+    from brime_common.engine.facts import Event
+
+_FOLD_MARKER = re.compile(r"::(?=(end)?group::)|##(?=\[(end)?group\])")
+
+
+class ProgressLog:
+    """One line for each change, the same on a worker and in a trigger."""
+
+    def __init__(self, log: Logger) -> None:
+        self._log = log
+        self._last_line = ""
+
+    def event(self, event: Event) -> None:
+        self.notice(event.describe())
+
+    def notice(self, line: str) -> None:
+        from brime_common.errors import one_line
+
+        if line != self._last_line:
+            self._last_line = line
+            # In remote text, one of the log viewer's markers would hide the lines after it.
+            self._log.info("%s", _FOLD_MARKER.sub(r"\g<0> ", one_line(line)))
+
+    def receipt(self, result: Mapping[str, Any]) -> None:
+        facts = {
+            "credits": result.get("credits_used"),
+            "attempts": result.get("attempts"),
+            "job": result.get("job_id") or result.get("build_id"),
+            "request": result.get("request_id"),
+            "report": result.get("report_html"),
+        }
+        shown = [
+            f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}"
+            for name, value in facts.items()
+            if value is not None
+        ]
+        self.notice(f"Finished: {', '.join(shown)}")
+
+
+def count_success(work: Work, result: Mapping[str, Any], tags: dict[str, str]) -> None:
+    stats.timing("brime.duration", timedelta(seconds=time.time() - work["started_at"]), tags=tags)
+    if work["request"] is None:
+        return  # the task that bought the job has counted it
+    for metric, field in (("brime.credits", "credits_used"), ("brime.attempts", "attempts")):
+        if result.get(field):
+            stats.incr(metric, result[field], tags=tags)
+
+
+def count_failure(code: str, tags: dict[str, str]) -> None:
+    stats.incr("brime.failures", tags={**tags, "code": code})

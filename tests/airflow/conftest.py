@@ -1,0 +1,115 @@
+"""Two ways to run a DAG: in this process through `dag.test()`, and on a real cluster."""
+
+import asyncio
+import atexit
+import os
+import shutil
+import tempfile
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from brime_common.testing import BRAINSTORMER_KEY, SimulatorProcess
+from harness.airflow_cluster import AirflowCluster, airflow_settings, connection_setting
+from harness.airflow_local import LocalRun
+
+HERE = Path(__file__).parent
+MARKED_KEY = "sk-brime-marked-0123456789"
+
+# Airflow reads its settings when it is imported, which the test modules do as they are collected.
+HOME = Path(tempfile.mkdtemp(prefix="brime-airflow-"))
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
+(HOME / "dags").mkdir()
+for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
+    del os.environ[name]
+os.environ.update(airflow_settings(HOME, HOME / "dags"))
+
+
+@pytest.fixture(scope="session")
+def database():
+    from airflow import settings
+    from airflow.utils.db import initdb
+
+    initdb()
+    yield
+    asyncio.run(settings.async_engine.dispose())  # Airflow's own attempt, at exit, has no loop
+
+
+@pytest.fixture
+def sim(simulated_services):
+    return simulated_services
+
+
+@pytest.fixture
+def dag(database, sim):
+    """The current DAG: tasks made in the test belong to it."""
+    from airflow.sdk import DAG
+
+    with DAG(f"test_{uuid.uuid4().hex[:8]}", default_args={"retry_delay": 0}) as current:
+        yield current
+
+
+@pytest.fixture
+def run(database):
+    return LocalRun
+
+
+@pytest.fixture(params=[False, True], ids=["blocking", "deferrable"])
+def deferrable(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def services():
+    """The cluster's simulator. A job runs until a test calls `finish`, unless it is planned otherwise."""
+    with SimulatorProcess(duration=600) as simulator:
+        yield simulator
+
+
+@pytest.fixture(scope="session")
+def cluster(services, tmp_path_factory):
+    home = tmp_path_factory.mktemp("airflow")
+    shutil.copytree(HERE.parents[1] / "example_dags", home / "dags")
+    shutil.copytree(HERE / "dags", home / "dags", dirs_exist_ok=True)
+    settings = {
+        **connection_setting("brainstormer_default", "brainstormer", services.url, BRAINSTORMER_KEY),
+        "BRIME_RESULT_PATH": str(home / "results"),
+        "AIRFLOW__CORE__PARALLELISM": "8",
+        "AIRFLOW__TRIGGERER__JOB_HEARTBEAT_SEC": "1",
+        "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "8",  # how long a dead one keeps its triggers
+        "AIRFLOW__SCHEDULER__TRIGGER_TIMEOUT_CHECK_INTERVAL": "1",
+    }
+    with AirflowCluster(home, home / "dags", settings) as running:
+        connection = {"conn_type": "brime", "host": services.url, "password": MARKED_KEY}
+        running.api.call("POST", "/connections", {"connection_id": "brime_default", **connection})
+        running.api.call("POST", "/pools", {"name": "brime", "slots": 2, "include_deferred": True})
+        running.key = MARKED_KEY
+        yield running
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "together: runs on the cluster at the same time as the others so marked"
+    )
+
+
+STARTED = pytest.StashKey()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Cluster tests mostly wait, so the first one starts them all, and each then reports its own end."""
+    if not pyfuncitem.get_closest_marker("together"):
+        return None
+    if STARTED not in pyfuncitem.stash:
+        shared = {name: pyfuncitem.funcargs[name] for name in ("cluster", "services")}
+        items = [item for item in pyfuncitem.session.items if item.get_closest_marker("together")]
+        threads = ThreadPoolExecutor(len(items))
+        for item in items:
+            parameters = item.callspec.params if hasattr(item, "callspec") else {}
+            item.stash[STARTED] = threads.submit(item.obj, **shared, **parameters)
+        threads.shutdown(wait=False)
+    pyfuncitem.stash[STARTED].result()
+    return True
