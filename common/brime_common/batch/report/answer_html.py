@@ -13,7 +13,6 @@ from markupsafe import Markup
 from brime_common.batch.report.outline import Entry, is_web_url
 
 _CITATION = re.compile(r"\[([1-9][0-9]{0,2})\]")
-_MOST_BRACKETS = 1_000  # the parser looks far ahead from each
 
 
 class _Parser(MarkdownIt):
@@ -46,6 +45,13 @@ _PARSER = _Parser("js-default", {"maxNesting": 20}, renderer_cls=_Renderer).disa
 
 
 def answer_html(entry: Entry) -> Markup:
-    if entry.answer.count("[") > _MOST_BRACKETS:
+    if _is_slow_to_parse(entry.answer):
         return Markup('<p class="verbatim">{}</p>').format(entry.answer)
     return Markup(_PARSER.render(entry.answer, {"entry": entry}))
+
+
+def _is_slow_to_parse(text: str) -> bool:
+    """The parser looks far ahead from each bracket, and pads each line under a table to the table's width."""
+    lines = text.splitlines()
+    widest = max((line.count("|") for line in lines), default=0)
+    return text.count("[") > 1_000 or len(lines) > 2_000 or widest * len(lines) > 10_000

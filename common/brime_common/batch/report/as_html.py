@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from typing import TYPE_CHECKING
 
 from brime_common.batch.report import chart, outline
-from brime_common.batch.report.answer_html import answer_html
 from brime_common.batch.stored import Manifest, Row
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 
 def html(manifest: Manifest, rows: Iterable[Row], recent: Sequence[Manifest]) -> Iterator[str]:
@@ -19,7 +20,12 @@ def html(manifest: Manifest, rows: Iterable[Row], recent: Sequence[Manifest]) ->
 
 
 @cache
-def _template() -> Template:
+def _template() -> "Template":
+    # Slow to import, and a run's first request should not wait for them.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from brime_common.batch.report.answer_html import answer_html
+
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,

@@ -7,7 +7,8 @@ link, HTML, a fence or an attribute list is escaped, except in the few forms tha
 import re
 from urllib.parse import quote
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from brime_common.errors import without_controls
+
 _ENTITIES = {"<": "&lt;", "&": "&amp;", "!": "&#33;", "~": "&#126;", ":": "&#58;", "|": "&#124;"}
 _ACTIVE = r"[\\<\[`{] | !(?=\[) | ~(?=~) | :(?=::)"
 _IN_A_LINE = re.compile(
@@ -26,7 +27,7 @@ _IN_PROSE = re.compile(
 
 def literal(text: str) -> str:
     """Text with no formatting at all, for use after the start of a line."""
-    return _IN_A_LINE.sub(_escaped, _CONTROL.sub(" ", text).replace("\n", " "))
+    return _IN_A_LINE.sub(_escaped, without_controls(text).replace("\n", " "))
 
 
 def link(label: str, web_url: str) -> str:
@@ -35,7 +36,7 @@ def link(label: str, web_url: str) -> str:
 
 def prose(text: str) -> str:
     """Keeps headings, emphasis, lists, tables and http(s) links. The rest shows as it was written."""
-    return _IN_PROSE.sub(_kept_or_escaped, _CONTROL.sub(" ", text.replace("\r\n", "\n")))
+    return _IN_PROSE.sub(_kept_or_escaped, without_controls(text))
 
 
 def _kept_or_escaped(match: re.Match[str]) -> str:
