@@ -34,9 +34,12 @@ lint: $(VENV)/ready
 bench: $(VENV)/ready
 	@$(BIN)/python -m benchmarks.main $(ONLY)
 
-# Spends real credits: see docs/protocol.md.
+test-install: $(VENV)/ready
+	$(BIN)/pytest -q tests/install
+
+# Spends real credits: tests/live says how many.
 test-live: $(VENV)/ready
-	$(BIN)/pytest -v -rA tests/live
+	BRIME_PIPELINES_SPEND_CREDITS=1 $(BIN)/pytest -v -rA tests/live
 
 lock: $(UV)
 	$(UV) pip compile -q pyproject.toml --all-extras $(GROUPS) --group cluster \
