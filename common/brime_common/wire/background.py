@@ -66,6 +66,23 @@ def run(main: Callable[[Caller], Awaitable[T]]) -> T:
     return future.result()
 
 
+async def run_from_loop(main: Callable[[], Awaitable[T]]) -> T:
+    """Like `run`, for a caller whose own loop is short-lived. Cancelling the caller cancels `main()`."""
+    unwound: Future[None] = Future()
+
+    async def guarded() -> T:
+        try:
+            return await main()
+        finally:
+            unwound.set_result(None)
+
+    try:
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(guarded(), _shared_loop()))
+    except asyncio.CancelledError:
+        await asyncio.wait([asyncio.wrap_future(unwound)], timeout=CLEAN_UP_TIME)
+        raise
+
+
 _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 
