@@ -1,0 +1,54 @@
+"""Calls to Prefect's API from a coroutine that shares its event loop with many jobs.
+
+A submitted async task has a Prefect client of its own and a sync task has no async one, so all tasks use one
+blocking client through a few threads. That also bounds the load that a large fan-out puts on the server.
+"""
+
+import asyncio
+import contextvars
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Literal, TypeVar
+
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.settings import get_current_settings
+
+T = TypeVar("T")
+
+# Two lanes, so that a job's record never queues behind progress bars.
+Lane = Literal["records", "reports"]
+_THREADS_PER_LANE = 4
+_creating = threading.Lock()
+
+
+def prefect_client() -> SyncPrefectClient:
+    """This process's client for the API of the current settings. It outlives any one run."""
+    api = get_current_settings().api
+    with _creating:
+        return _client(os.getpid(), api.url, api.key, api.auth_string)
+
+
+def threads(lane: Lane) -> ThreadPoolExecutor:
+    return _threads(os.getpid(), lane)
+
+
+def in_thread(lane: Lane, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+    """Start a blocking call, with the run's context."""
+    context = contextvars.copy_context()
+    return asyncio.get_running_loop().run_in_executor(threads(lane), context.run, function, *arguments)
+
+
+# Both caches are keyed by process, because threads and sockets do not survive a fork.
+@cache
+def _client(pid: int, *api_settings: object) -> SyncPrefectClient:
+    # Without settings of its own, this would be the run's client, which closes with the run.
+    return get_client(httpx_settings={}, sync_client=True)
+
+
+@cache
+def _threads(pid: int, lane: Lane) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_THREADS_PER_LANE, thread_name_prefix=f"brime-{lane}")

@@ -1,0 +1,120 @@
+"""Blocks that hold an account's key and address."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self
+
+from prefect.blocks.abstract import CredentialsBlock
+from pydantic import ConfigDict, Field, SecretStr, computed_field
+
+from brime_common.errors import InvalidInput
+from brime_common.services.brainstormer.api import BRAINSTORMER
+from brime_common.services.brainstormer.client import AsyncBrainstormerClient, BrainstormerClient
+from brime_common.services.brime.api import BRIME
+from brime_common.services.brime.client import AsyncBrimeClient, BrimeClient
+from brime_common.wire.endpoint import fingerprint
+
+
+class _Account:
+    """Not itself a block, or Prefect would register it as a third type."""
+
+    if TYPE_CHECKING:
+        api_key: SecretStr
+        base_url: str | None
+
+    @computed_field(repr=False)  # type: ignore[prop-decorator]
+    @property
+    def key_digest(self) -> str:
+        """Prefect hashes a block with its secrets masked, so accounts would otherwise share a cache."""
+        return fingerprint(self.api_key.get_secret_value())
+
+    @classmethod
+    def _checked(cls, credentials: object) -> Self:
+        if not isinstance(credentials, cls):
+            raise InvalidInput(
+                f"credentials: must be a {cls.__name__} block, as from {cls.__name__}.load(name), "
+                f"not {type(credentials).__name__}"
+            )
+        return credentials
+
+
+class BrimeCredentials(_Account, CredentialsBlock):
+    """An account with Brime, the web research service.
+
+    Example:
+        Ask a question with a saved block:
+        ```python
+        from brime_prefect import BrimeCredentials, research
+
+        credentials = BrimeCredentials.load("BLOCK_NAME")
+        result = research("What changed in EU battery rules this year?", credentials=credentials)
+        ```
+    """
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    _block_type_name = "Brime Credentials"
+
+    api_key: SecretStr = Field(title="API Key", description="Starts with `sk-brime-`.")
+    base_url: str | None = Field(
+        default=None,
+        title="Base URL",
+        description=f"If empty, `BRIME_BASE_URL` or `{BRIME.default_base_url}`.",
+    )
+
+    def get_client(self) -> BrimeClient:
+        """A blocking client, for calls that have no task. Use it in a `with` block."""
+        return BrimeClient(self.api_key.get_secret_value(), self.base_url)
+
+    def get_async_client(self) -> AsyncBrimeClient:
+        """An asyncio client. Use it in an `async with` block."""
+        return AsyncBrimeClient(self.api_key.get_secret_value(), self.base_url)
+
+
+class BrainstormerCredentials(_Account, CredentialsBlock):
+    """An account with Brainstormer, which builds chat agents from YouTube and Instagram channels.
+
+    Example:
+        Build an agent with a saved block:
+        ```python
+        from brime_prefect import BrainstormerCredentials, build_agent
+
+        credentials = BrainstormerCredentials.load("BLOCK_NAME")
+        agent = build_agent("https://www.youtube.com/@example", credentials=credentials)
+        ```
+    """
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    _block_type_name = "Brainstormer Credentials"
+
+    api_key: SecretStr = Field(
+        title="API Key", description="Starts with `brs_live_`, and needs the scope `agents:write`."
+    )
+    base_url: str | None = Field(
+        default=None,
+        title="Base URL",
+        description=f"If empty, `BRAINSTORMER_BASE_URL` or `{BRAINSTORMER.default_base_url}`.",
+    )
+
+    def get_client(self) -> BrainstormerClient:
+        """A blocking client, for calls that have no task. Use it in a `with` block."""
+        return BrainstormerClient(self.api_key.get_secret_value(), self.base_url)
+
+    def get_async_client(self) -> AsyncBrainstormerClient:
+        """An asyncio client. Use it in an `async with` block."""
+        return AsyncBrainstormerClient(self.api_key.get_secret_value(), self.base_url)
+
+
+def brime_client(credentials: BrimeCredentials | None) -> AsyncBrimeClient:
+    """For a task's `credentials`, where None means the environment."""
+    if credentials is None:
+        return AsyncBrimeClient()
+    return BrimeCredentials._checked(credentials).get_async_client()
+
+
+def brainstormer_client(credentials: BrainstormerCredentials | None) -> AsyncBrainstormerClient:
+    """For a task's `credentials`, where None means the environment."""
+    if credentials is None:
+        return AsyncBrainstormerClient()
+    return BrainstormerCredentials._checked(credentials).get_async_client()
