@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 from urllib.parse import urlsplit
 
@@ -87,7 +88,9 @@ def base_url(connection: Connection, default: str) -> str:
         if connection.port or path:
             raise ValueError("has a port or a path but no host")
         return default
+    if re.fullmatch(r"[0-9a-f]*(:[0-9a-f]*){2,}", host):
+        host = f"[{host}]"  # Airflow strips the brackets from an IPv6 address
     parts = urlsplit(host if "://" in host else f"{scheme}://{host}")
-    port = f":{connection.port}" if connection.port and not parts.port else ""
+    port = f":{connection.port}" if connection.port and not re.search(r":\d+$", parts.netloc) else ""
     whole_path = "/".join(filter(None, [parts.path.strip("/"), path]))
     return parts._replace(netloc=parts.netloc + port, path=whole_path).geturl()

@@ -1,0 +1,203 @@
+"""The provider on a real cluster, beside the SDK in a `@task`: `python -m benchmarks.in_airflow [NAME…]`.
+
+Airflow keeps its default limits. CPU and memory are those of the whole cluster. Worker-seconds are the
+time for which executor slots were held. The delay runs from a job's end to its task's, or for a batch
+to its saved answer.
+"""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+import psutil
+
+from benchmarks.rows import LARGE, SHORT, Row, median_delay_ms, print_table
+from brime_common import BrimeClient
+from brime_common.testing import BRIME_KEY, Plan, SimulatorProcess
+from harness.airflow_cluster import AirflowCluster, connection_setting
+from harness.processes import wait_until
+
+DAGS = Path(__file__).with_name("dags")
+
+
+@dataclass
+class Bench:
+    cluster: AirflowCluster
+    sim: SimulatorProcess
+
+    def measure(self, row: Row, dag_id: str, seconds: float, meanwhile=None, **conf) -> Row:
+        """Run a DAG whose jobs take `seconds`, and fill in the row."""
+        size = 10**6 if row.answer == LARGE else None
+        self.sim.reset()
+        self.sim.configure(default_plan=Plan(duration=seconds, answer_bytes=size))
+        if row.interface == "sensor":
+            with BrimeClient(BRIME_KEY, self.sim.url) as client:
+                conf["job_id"] = client.submit("Question 0?").job_id
+
+        cpu, slots, blocked, memory = self.cpu_seconds(), self.worker_seconds(), self.blocked_warnings(), []
+        run = self.cluster.api.trigger(dag_id, {"depth": "deep" if row.mode == "deep" else "basic", **conf})
+        if meanwhile:
+            meanwhile(run)
+
+        def has_ended():
+            memory.append(self.megabytes())
+            return run.details()["end_date"]
+
+        wait_until(has_ended, f"{dag_id} to end", timeout=3600, interval=2)
+        cpu = self.cpu_seconds() - cpu
+        details, tasks = run.details(), run.tasks()
+        if details["state"] != "success" or len(self.sim.charges) != row.jobs:
+            return replace(row, note=f"{details['state']}, with {len(self.sim.charges)} charges")
+
+        notes = [f"the task took {tasks[0]['duration']:.1f} s"] if "folder" in conf else []
+        if blocked := self.blocked_warnings() - blocked:
+            notes.append(f"{blocked} warnings of a blocked triggerer")
+        return replace(
+            row,
+            job_seconds=row.job_seconds or f"{seconds:g}",
+            wall_s=moment(details["end_date"]) - moment(details["start_date"]),
+            delay_ms=median_delay_ms(self.sim.charges, seen_at(tasks, conf.get("folder"))),
+            cpu_ms_per_job=1000 * cpu / row.jobs,
+            peak_mb=max(memory),
+            requests_per_job=self.sim.request_counts.total() / row.jobs,
+            worker_s=self.worker_seconds() - slots,
+            note="; ".join(notes),
+        )
+
+    def cpu_seconds(self) -> float:
+        # The third and fourth are those of children that have ended, such as tasks.
+        return self._total(lambda process: sum(process.cpu_times()[:4]))
+
+    def megabytes(self) -> float:
+        return self._total(lambda process: process.memory_full_info().pss) / 2**20  # forks share pages
+
+    def worker_seconds(self) -> float:
+        durations = re.findall(r"Workload finished .*? duration=([\d.]+)", self._log("scheduler"))
+        return sum(map(float, durations))
+
+    def blocked_warnings(self) -> int:
+        return self._log("triggerer").count("async thread was blocked")
+
+    def _log(self, component: str) -> str:
+        return self.cluster.processes[component].log.read_text(errors="replace")
+
+    def _total(self, read) -> float:
+        total = 0.0
+        for component in self.cluster.processes.values():
+            for process in component.family():
+                with suppress(psutil.Error):
+                    total += read(process)
+        return total
+
+
+def moment(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def seen_at(tasks, folder) -> dict[str, float]:
+    if folder:
+        answers = Path(folder, "run", "answers").iterdir()
+        return {json.loads(path.read_bytes())["question"]: path.stat().st_mtime for path in answers}
+    return {f"Question {max(task['map_index'], 0)}?": moment(task["end_date"]) for task in tasks}
+
+
+def mapped_pair(bench, jobs, seconds, mode) -> Iterator[Row]:
+    for who, dag_id in (("ours", f"mapped_{jobs}"), ("SDK", f"sdk_mapped_{jobs}")):
+        yield bench.measure(Row("mapped operator", who, jobs, mode), dag_id, seconds)
+
+
+def one_batch(bench, jobs, seconds, mode="deep", answer=SHORT) -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "questions.txt").write_text("".join(f"Question {number}?\n" for number in range(jobs)))
+        return bench.measure(
+            Row("batch operator", "ours", jobs, mode, answer), "batch", seconds, folder=folder
+        )
+
+
+def headline(bench) -> Iterator[Row]:
+    yield from mapped_pair(bench, 32, 20, "deep")
+    yield one_batch(bench, 500, 20)
+
+
+def imports(bench) -> Iterator[Row]:
+    """What one more import costs a DAG file, once Airflow's own are loaded."""
+    script = (
+        "import sys, time; from airflow.sdk import DAG, BaseHook, BaseOperator; began = time.process_time(); "
+        "import {}; print(time.process_time() - began, 'aiohttp' in sys.modules)"
+    )
+    modules = {"ours": "brime_airflow.operators", "HttpOperator": "airflow.providers.http.operators.http"}
+    for who, module in modules.items():
+        command = [sys.executable, "-c", script.format(module)]
+        runs = [subprocess.check_output(command, env=bench.cluster.env, text=True).split() for _ in range(3)]
+        cost = 1000 * statistics.median(float(run[-2]) for run in runs)
+        note = "loads aiohttp" if runs[0][-1] == "True" else "no aiohttp"
+        yield Row("operator import", who, 1, mode="", answer="", cpu_ms_per_job=cost, note=note)
+
+
+def operator(bench) -> Iterator[Row]:
+    contenders = {"ours": "operator_deferrable", "ours, blocking": "operator_blocking", "SDK": "sdk_operator"}
+    for mode, answer in (("deep", SHORT), ("inline", SHORT), ("deep", LARGE)):
+        for who, dag_id in contenders.items():
+            yield bench.measure(Row("operator", who, 1, mode, answer), dag_id, 3)
+
+
+def sensor(bench) -> Iterator[Row]:
+    contenders = {f"ours, {mode}": f"sensor_{mode}" for mode in ("deferrable", "poke", "reschedule")}
+    for who, dag_id in (contenders | {"SDK": "sdk_sensor"}).items():
+        yield bench.measure(Row("sensor", who, 1), dag_id, 5)
+
+
+def mapped(bench) -> Iterator[Row]:
+    yield from mapped_pair(bench, 100, 5, "inline")
+
+
+def batch(bench) -> Iterator[Row]:
+    cases = [(1, "deep", SHORT), (100, "deep", SHORT), (100, "inline", SHORT), (100, "deep", LARGE)]
+    for jobs, mode, answer in [*cases, (1000, "deep", SHORT)]:
+        yield one_batch(bench, jobs, 3, mode, answer)
+
+
+def thousand_deferred(bench) -> Iterator[Row]:
+    """All wait on one triggerer at the same time, then all end at once."""
+
+    def end_when_all_wait(run):
+        def all_wait():
+            path = f"{run.path}/taskInstances"
+            return run.api.call("GET", path, state="deferred", limit=1)["total_entries"] == 1000
+
+        wait_until(all_wait, "1,000 deferred tasks", timeout=3000, interval=5)
+        time.sleep(5)  # for the last triggers to connect
+        bench.sim.finish()
+
+    row = Row("mapped operator", "ours", 1000, job_seconds="until all wait")
+    yield bench.measure(row, "mapped_1000", 3600, end_when_all_wait)
+
+
+SCENARIOS = {scenario.__name__: scenario for scenario in (headline, imports, operator, sensor, mapped, batch)}
+ONLY_BY_NAME = {"thousand_deferred": thousand_deferred}  # takes longer than all the others together
+
+
+def rows(only: Sequence[str] = ()) -> Iterator[Row]:
+    chosen = [(SCENARIOS | ONLY_BY_NAME)[name] for name in only or SCENARIOS]
+    with SimulatorProcess(record_requests=False) as sim, tempfile.TemporaryDirectory() as home:
+        settings = connection_setting("brime_default", "brime", sim.url, BRIME_KEY)
+        settings |= {"BRIME_API_KEY": BRIME_KEY, "BRIME_BASE_URL": sim.url}
+        with AirflowCluster(Path(home), DAGS, settings) as cluster:
+            bench = Bench(cluster, sim)
+            for dag_id in ("operator_deferrable", "sdk_operator"):  # a new cluster's first tasks are slow
+                bench.measure(Row("warm-up", "", 1, "inline"), dag_id, 0)
+            for scenario in chosen:
+                yield from scenario(bench)
+
+
+if __name__ == "__main__":
+    print_table(rows(sys.argv[1:]))
