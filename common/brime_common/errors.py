@@ -53,9 +53,10 @@ class JobError(Exception):
 
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> "JobError":
-        fields = dict(data)
         types = {kind.__name__: kind for kind in JobError.__subclasses__()}
-        return types.get(fields.pop("type"), JobError)(**fields)
+        error = types.get(data["type"], JobError)(data["message"])
+        vars(error).update({name: value for name, value in data.items() if name != "type"})
+        return error
 
 
 class RequestRefused(JobError):
@@ -102,7 +103,8 @@ def one_line(text: str, limit: int = 500) -> str:
     """Remote text made fit for a log: no line breaks or terminal escapes, and not too long."""
     shown = text[:limit]
     if not shown.isprintable():
-        shown = "".join(char if char.isprintable() else " " for char in shown)
+        joiners = "\u200c\u200d"  # part of the spelling of Persian words, and of emoji
+        shown = "".join(char if char.isprintable() or char in joiners else " " for char in shown)
     return " ".join(shown.split()) + ("…" if len(text) > limit else "")
 
 

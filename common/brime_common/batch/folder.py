@@ -39,7 +39,7 @@ class Folder:
             self._files = _ObjectStore(root, storage_options or {})
             self._shown = re.sub(r"(?<=://)[^/]*:[^/]*@", "", str(root)).rstrip("/")  # without a password
         else:
-            path = Path(str(root).removeprefix("file://")).expanduser().absolute()
+            path = _local_path(str(root).removeprefix("file://"))
             self._files = _LocalFiles(path)
             self._shown = str(path)
 
@@ -76,6 +76,15 @@ class Folder:
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self._files.remove(name)
+
+
+def _local_path(text: str) -> Path:
+    try:
+        path = Path(text).expanduser().absolute()
+        str(path).encode()  # it goes into the manifest, after the credits are spent
+    except (RuntimeError, UnicodeEncodeError) as error:  # an unknown ~user; a name that is not UTF-8
+        raise InvalidInput(f"result_path: cannot use {text!r}: {error}") from None
+    return path
 
 
 class _LocalFiles:
