@@ -121,7 +121,7 @@ async def _answer(batch: Batch, monitor: _Monitor, caller: background.Caller) ->
     # The main thread prints, so a pager that has stopped reading does not stall the jobs.
     async with AsyncBrimeClient() as client:
         return await batch.run(
-            client, partial(caller.post, monitor.advance), partial(caller.post, monitor.display.note)
+            client, partial(caller.post, monitor.advance), partial(caller.post, monitor.display.step)
         )
 
 

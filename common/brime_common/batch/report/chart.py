@@ -8,7 +8,7 @@ from brime_common.batch.report.outline import amount
 from brime_common.batch.stored import Manifest
 
 BASELINE, TALLEST, WIDEST = 80.0, 60.0, 16.0
-MOST_LABELS = 6  # what fits on a phone
+MOST_LABELS = 5  # what fits on a phone
 
 
 class Bar(NamedTuple):
@@ -22,6 +22,7 @@ class Column(NamedTuple):
     width: float
     bars: list[Bar]  # stacked, from the bottom
     value: str
+    value_bottom: float
     day: str
     run: str
     labelled: bool
@@ -53,6 +54,8 @@ def _columns(recent: Sequence[Manifest], parts_of: Callable[[Manifest], dict[str
                 width=min(slot * 0.7, WIDEST),
                 bars=bars,
                 value=amount(sum(parts.values())),
+                # Among thin bars, a label would run into taller neighbours.
+                value_bottom=(top if label_every == 1 else BASELINE - TALLEST) - 5,
                 day=f"{started.day} {started:%b}",
                 run=run.run,
                 labelled=(len(recent) - 1 - index) % label_every == 0,

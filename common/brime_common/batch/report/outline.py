@@ -162,7 +162,7 @@ def _entry(number: int, row: Row, *, brief: bool) -> Entry:
         entry.answer = _cut(answer, LONGEST_ANSWER)
         entry.sources = [_link(s.url, s.title, s.published_date or "") for s in row.sources[:LONGEST_LIST]]
         entry.diff, whole = _diff(change.diff if change else [])
-        whole &= entry.answer == answer and max(map(len, [row.sources, *lists])) <= LONGEST_LIST
+        whole &= entry.answer == answer and max([len(row.sources), *map(len, lists)]) <= LONGEST_LIST
     if not whole:
         entry.pointer = f"Cut short here. All of it is in results.jsonl, under the id {one_line(row.id)}."
     return entry

@@ -1,0 +1,152 @@
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+from brime_common.batch.options import BatchKeywords
+from brime_common.cli import main
+from brime_common.testing import Fault, Plan
+
+RUN = ("run", "questions.txt", "--out", "out")
+
+
+def resume_arguments(result):
+    return shlex.split(result.stderr.partition("To resume:\n")[2])[1:]
+
+
+def test_a_run_ends_with_its_counts_and_its_report(cli, tmp_path):
+    result = cli(*RUN, "--max-credits", "20")
+
+    (report,) = tmp_path.glob("out/20*Z/report.html")
+    assert result.exit_code == 0
+    assert result.stdout == f"2 of 2 questions answered. 10 of 20 credits used.\n  New: 2\nReport: {report}\n"
+    assert "[2/2] answered (new): " in result.stderr
+
+
+def test_options_reach_the_service(cli, sim):
+    options = "--depth deep --topic news --max-rounds 2 --no-scrape --fast --follow poll --poll-interval .02s"
+
+    assert cli(*RUN, *options.split()).exit_code == 0
+
+    body = sim.requests[0].body
+    sent = {"depth": "deep", "topic": "news", "max_rounds": 2, "scrape": False, "fast": True}
+    assert body.items() >= sent.items()
+    assert "query_gen" not in body
+    assert sim.request_counts["status"] >= 2
+
+
+def test_every_keyword_of_a_batch_is_an_option_or_is_left_out_on_purpose():
+    options = {parameter.name for parameter in main.commands["run"].params}
+
+    assert BatchKeywords.__annotations__.keys() - options == {
+        "allow_failures",
+        "idempotency_key",
+        "storage_options",
+    }
+
+
+def test_recent_answers_are_reused(cli, sim):
+    cli(*RUN)
+
+    assert "2 reusable, 0 to send" in cli(*RUN, "--reuse-for", "12h", "--dry-run").stdout
+    assert "2 of them reused" in cli(*RUN, "--reuse-for", "12h").stdout
+    assert len(sim.charges) == 2
+
+
+def test_a_dry_run_needs_no_key_and_writes_nothing(cli, sim, monkeypatch):
+    monkeypatch.delenv("BRIME_API_KEY")
+    Path("list.csv").write_text("question;depth\nWhy?;deep\nHow?;\nHow?;\n")
+
+    result = cli("run", "list.csv", "--out", "out", "--dry-run")
+
+    assert result.exit_code == 0
+    assert "1. Why?  [depth: deep]\n" in result.stdout
+    assert "3 questions: 1 repeated, 2 to send.\nCost: 10 credits" in result.stdout
+    assert not Path("out").exists()
+    assert not sim.requests
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("missing.txt --out out", "missing.txt: no such file"),
+        (". --out out", "cannot be read"),
+        ("questions.txt", "Missing option '--out'"),
+        ("questions.txt --out questions.txt/out", "--out: cannot write to"),
+        ("questions.txt --out ~no-such-user/out", "--out: cannot use"),
+        ("questions.txt --out latin\udce9", "--out: cannot use"),
+        ("questions.txt --out out --depth shallow", "--depth: Input should be 'basic' or 'deep'"),
+        ("questions.txt --out out --concurrency 0 --max-credits lots", "; --max-credits: "),
+        ("questions.txt --out out --reuse-for soon", "--reuse-for: must be a time such as"),
+        ("questions.txt --out out --run ../up", "--run: must start with a letter"),
+        ("questions.txt --out out --max-credits 9", "--max-credits: 2 questions need 10 credits"),
+        ("questions.txt --out out --max-credits 9 --dry-run", "--max-credits: 2 questions need 10 credits"),
+    ],
+)
+def test_a_mistake_is_refused_before_sending(cli, sim, arguments, message):
+    result = cli("run", *arguments.split())
+
+    assert (result.exit_code, sim.requests) == (2, [])
+    assert message in result.stderr
+
+
+def test_a_missing_key_is_refused(cli, monkeypatch):
+    monkeypatch.delenv("BRIME_API_KEY")
+
+    result = cli(*RUN)
+
+    assert result.exit_code == 2
+    assert "BRIME_API_KEY is not set" in result.stderr
+
+
+def test_a_retryable_failure_prints_the_command_that_resumes(cli, sim):
+    sim.plan(Plan(outcome="upstream_error"), match="sky")
+
+    first = cli("run", "questions.txt", "--out", "it's here", "--max-attempts", "1", "--no-fast")
+    second = cli(*resume_arguments(first))
+
+    assert (first.exit_code, second.exit_code) == (1, 0)
+    assert "Unanswered: 1 (1 upstream_error)" in first.stdout
+    assert first.stdout.splitlines()[-1] == second.stdout.splitlines()[-1]
+    assert len(sim.charges) == 3
+
+
+def test_a_failure_that_resuming_cannot_mend_does_not_suggest_it(cli, sim):
+    sim.plan(Plan(outcome="timeout"), match="sky")
+
+    result = cli(*RUN)
+
+    assert result.exit_code == 1
+    assert "resum" not in result.stderr
+    assert "Ask a narrower question, lower --max-rounds, or set --accept-partial." in result.stderr
+
+
+def test_an_empty_account_is_explained(cli, sim):
+    sim.fault(Fault("research", "error", status=402, times=None))
+
+    result = cli(*RUN)
+
+    assert result.exit_code == 1
+    assert "Top up" in result.stderr
+    assert resume_arguments(result)
+
+
+def test_a_storage_failure_after_spending_is_not_a_refusal(cli):
+    Path("out/today/report.html").mkdir(parents=True)
+
+    result = cli(*RUN, "--run", "today")
+
+    assert result.exit_code == 1
+    assert "could not finish the run" in result.stderr
+    assert resume_arguments(result)[-2:] == ["--run", "today"]
+
+
+@pytest.mark.parametrize("more", [[], ["--dry-run"]])
+def test_a_question_cannot_steer_the_terminal(cli, more):
+    Path("list.jsonl").write_text(json.dumps("Why \x1b[2J\x9b so?"))
+
+    output = cli("run", "list.jsonl", "--out", "out", *more).output
+
+    assert "Why [2J so?" in output
+    assert not {"\x1b", "\x9b"} & set(output)
