@@ -25,6 +25,8 @@ READ_TIMEOUT = 30.0
 GIVE_UP_AFTER = 60.0  # on a service that does not answer a request that has no job yet
 NEVER_SENT = ("unreachable", "bad_certificate", "redirected")
 _MAX_REDIRECTS = 3
+_OF_THE_ACCOUNT = (401, 402, 403)  # these mean the same under any code
+_LONGEST_RETRY_AFTER = 86_400.0  # a wild one, kept in a record, would bar its job for good
 
 
 class Channel:
@@ -79,9 +81,9 @@ class Channel:
             if reply.status < 300:
                 return reply
             with reply:
-                if reply.status >= 400 or (body is not None and reply.status == 303):
-                    raise await self._refusal(reply, until, is_read=body is None)
                 url = self._redirect(url, reply)
+                if reply.status >= 400 or (body is not None and _may_follow_work(reply.status, url)):
+                    raise await self._refusal(reply, until, is_read=body is None)
         raise ConnectionFailed(
             f"{self.endpoint.base_url} redirects to a place where the key is not sent.",
             code="redirected",
@@ -138,37 +140,42 @@ class Channel:
             http_status=status,
         )
 
+    def held_back(self, until: float) -> RequestRefused:
+        """For a send that an earlier Retry-After puts off for longer than the caller will wait."""
+        seconds = until - self.clock.now()
+        return RequestRefused(
+            f"{self.api.name} asked for no new request in the next {seconds:.0f} s, so none was sent.",
+            code="rate_limited",
+            retryable=True,
+            retry_after=seconds,
+            remedy="Try again after that, or raise wait_timeout.",
+        )
+
     def clean(self, text: str) -> str:
         return storable(self.endpoint.mask(text))
 
     def _redirect(self, url: str, reply: "Reply") -> str | None:
         try:
-            target = urljoin(url, quote(reply.headers.get("Location", ""), safe="%/:?=&@[]"))
+            target = urljoin(url, quote(reply.headers["Location"], safe="%/:?=&@[]"))
             return target if self.endpoint.owns(target) else None
-        except ValueError:
+        except (KeyError, ValueError):
             return None
 
     async def _refusal(self, reply: "Reply", until: float, *, is_read: bool) -> JobError:
         status = reply.status
         gateway_page = is_read and status != 401 and "html" in reply.headers.get("Content-Type", "")
-        transient = status in (303, 408, 429) or status >= 500 or gateway_page
+        transient = status in (302, 303, 408, 429) or status >= 500 or gateway_page
         try:
             code, message = _error_fields(await reply.json(min(until, self.clock.now() + READ_TIMEOUT)))
         except ConnectionFailed:
             code = message = None  # the status is enough to act on
         error: JobError
         # A bare 404 may be a gateway's: taking it for "no such job" would buy the job again.
-        if code or message or status == 429 or (status in (401, 402, 403) and not gateway_page):
-            fallback = 500 if status >= 500 else 400
-            code = code or self.api.codes_by_status.get(status) or self.api.codes_by_status[fallback]
-            retryable, _ = self.api.codes.get(code, (True, ""))
-            error = RequestRefused(
-                f"{self.api.name} answered HTTP {status}: {message or code}",
-                code=code,
-                retryable=transient and retryable,
-                remedy=self.api.remedy(code),
-                http_status=status,
-            )
+        if code or message or status == 429 or (status in _OF_THE_ACCOUNT and not gateway_page):
+            error = self._refused(status, code, message)
+            # Only a paid request can be at fault itself, under a status that says "try again".
+            hopeless = error.code in self.api.codes and not self.api.is_retryable(error.code)
+            error.retryable = transient and (is_read or status == 408 or not hopeless)
         else:
             error = self.foreign_reply(status, retryable=transient)
         error.request_id = reply.request_id
@@ -176,6 +183,13 @@ class Channel:
         if status == 429:
             self.calm_until = max(self.calm_until, self.clock.now() + (error.retry_after or 0.5))
         return error
+
+    def _refused(self, status: int, code: str | None, message: str | None) -> RequestRefused:
+        by_status = self.api.codes_by_status
+        text = f"{self.api.name} answered HTTP {status}: {message or code or 'no reason given'}"
+        if not code or (status in _OF_THE_ACCOUNT and code not in self.api.codes):
+            code = by_status.get(status) or by_status[500 if status >= 500 else 400]
+        return RequestRefused(text, code=code, remedy=self.api.remedy(code), http_status=status)
 
 
 class Reply:
@@ -200,7 +214,7 @@ class Reply:
 
     @property
     def request_id(self) -> str | None:
-        return one_line(self.headers.get("X-Request-Id", ""), 100) or None
+        return one_line(self._channel.endpoint.mask(self.headers.get("X-Request-Id", "")), 100) or None
 
     async def json(self, until: float) -> Any:
         body = bytearray()
@@ -224,6 +238,11 @@ class Reply:
             return await self._response.read(self._channel.limit(until))
         except WireFault as fault:
             raise self._channel.wire_error(fault) from None
+
+
+def _may_follow_work(status: int, own_target: str | None) -> bool:
+    """Whether a redirect can mean "done, see there", so that posting again would buy twice."""
+    return status == 303 or (status == 302 and own_target is not None)
 
 
 def _error_fields(payload: Any) -> tuple[str | None, str | None]:
@@ -250,4 +269,4 @@ def _seconds_until(retry_after: str | None, now: float) -> float | None:
         except (ValueError, OverflowError):
             return None
         seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
-    return max(seconds, 0.0) if math.isfinite(seconds) else None
+    return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER) if math.isfinite(seconds) else None

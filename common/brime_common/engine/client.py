@@ -36,6 +36,8 @@ class AsyncClient:
     ) -> None:
         prefix = self.api.variable_prefix
         api_key = api_key if api_key is not None else os.environ.get(f"{prefix}_API_KEY")
+        if not isinstance(api_key, str | None) or not isinstance(base_url, str | None):
+            raise InvalidInput(f"{'base_url' if isinstance(api_key, str) else 'api_key'}: must be a string")
         if not api_key or not api_key.strip():
             raise InvalidInput(f"api_key: missing; pass it or set {prefix}_API_KEY")
         base_url = base_url or os.environ.get(f"{prefix}_BASE_URL") or self.api.default_base_url
@@ -85,6 +87,8 @@ class AsyncClient:
 
         Give a `request` to buy it, or else a `job_id` or a `record` to follow it.
         """
+        if on_event is not None and not callable(on_event):
+            raise InvalidInput("on_event: must be callable")
         if request is None and record is None:
             job_id = checked(dict[str, JobId], {kind.id_field: job_id})[kind.id_field]
         return Job(

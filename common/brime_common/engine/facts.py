@@ -17,7 +17,7 @@ from brime_common.wire.sse import Frame
 class Model(BaseModel):
     """Base of everything read from a service. Built on first use, to keep imports cheap."""
 
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
 
 
 R = TypeVar("R", bound=Model)
@@ -55,13 +55,14 @@ class Api:
     def remedy(self, code: str) -> str:
         return self.codes[code][1] if code in self.codes else f"Ask {self.name} what this code means."
 
+    def is_retryable(self, code: str) -> bool:
+        return code in self.codes and self.codes[code][0]
+
     def failure(self, code: str, message: str, retryable: bool | None = None) -> JobFailed:
-        if retryable is None:
-            retryable = code in self.codes and self.codes[code][0]
         return JobFailed(
             f"The {self.name} job failed: {message or code}",
             code=code,
-            retryable=retryable,
+            retryable=self.is_retryable(code) if retryable is None else retryable,
             remedy=self.remedy(code),
         )
 

@@ -8,107 +8,98 @@ from urllib.parse import quote
 from brime_common.engine.channel import READ_TIMEOUT, Channel, Reply
 from brime_common.engine.facts import Event, JobKind, R
 from brime_common.engine.options import WaitOptions
-from brime_common.engine.policies import look_again_delay, resend_delay
+from brime_common.engine.pace import QUIET, Pace
 from brime_common.errors import JobError, ReplyTooLarge, WaitTimeout
 from brime_common.wire.sse import Frame
 from brime_common.wire.text import parse_json
 
-QUIET = 30.0  # a stream with no event for this long is checked against the status
 SHORT_ERRAND = 5.0  # for the rest of a settled outcome
 LAST_LOOK = 2.0  # after the deadline: the answer may have come while nobody watched
 LINGER = 0.1  # for the empty frame that follows an inline answer
-QUICK_RECONNECTS = 3  # after these, a failing stream is tried only as often as the status
 
 
 class Follower(Generic[R]):
     def __init__(
         self, channel: Channel, kind: JobKind[R], request: dict[str, Any], options: WaitOptions
     ) -> None:
+        self.kind = kind
+        self.options = options
         self.tracker = kind.tracker(request, options)
         self.last_event_id: str | None = None
         self._channel = channel
         self._now = channel.clock.now
-        self.kind = kind
-        self._options = options
         self._seen: set[int] = set()
         self._has_status_path = True
         self._told_the_end = False
 
     async def follow(self, job_id: str, deadline: float) -> AsyncGenerator[Event, None]:
         """Yield the job's events until the tracker has its outcome."""
-        tracker, mode = self.tracker, self._options["follow"]
-        streaming = mode != "poll"
-        setbacks = looks = 0
+        tracker = self.tracker
+        pace = Pace(self._now, self.options, stream_is_status=self.kind.stream_opens_with_status)
         while not tracker.settled:
-            trouble: JobError | None = None
-            began = self._now()
-            overdue = began >= deadline
-            if streaming and not overdue:
-                resumed_from = len(self._seen)
+            pace.begin_turn()
+            if pace.may_listen() and self._now() < deadline:
                 try:
                     with await self._open_stream(job_id, deadline, self.last_event_id) as reply:
                         async with aclosing(self.listen(reply, deadline, QUIET)) as events:
                             async for event in events:
-                                began = self._now()
+                                pace.heard_news()
                                 yield event
                 except JobError as error:
-                    if isinstance(error, ReplyTooLarge) or (mode == "stream" and not error.retryable):
+                    if self._ends_the_wait(error):
                         raise
-                    trouble, streaming = error, error.retryable
-                if tracker.settled:
-                    break
-                if len(self._seen) > resumed_from and not tracker.ended and self._now() < began + QUIET / 2:
-                    setbacks = 0
+                    pace.stream_failed(error)
+                if tracker.settled or (not tracker.ended and pace.reconnects_at_once()):
                     continue
-
-            if mode != "stream" or tracker.ended or overdue:
-                try:
-                    if news := await self._ask(job_id, max(deadline, self._now() + LAST_LOOK)):
-                        yield news
-                except JobError as error:
-                    if not error.retryable:
-                        raise
-                    trouble = error
-                if tracker.settled:
-                    break
-            if self._now() >= deadline:
-                raise self.timeout(job_id, trouble)
-
-            retry_after = trouble.retry_after if trouble else None
-            if streaming and self._now() >= began + QUIET / 2:
-                pause = retry_after or 0  # listening was the pause
-            elif setbacks < QUICK_RECONNECTS if streaming else trouble:
-                pause = resend_delay(setbacks, retry_after)
-                setbacks += 1
-            else:
-                pause = max(look_again_delay(looks, self._options), retry_after or 0)
-                looks += 1
-                setbacks = setbacks if streaming else 0
-            left = deadline - self._now()
-            await self._channel.sleep(min(pause, left))
-            if retry_after and retry_after > left:
-                raise self.timeout(job_id, trouble)
-
-        if closing := await self.complete(job_id):
+            if news := await self._check(job_id, deadline, pace):
+                yield news
+            if not tracker.settled:
+                await self._pause(job_id, deadline, pace)
+        if closing := await self._complete(job_id):
             yield closing
+
+    def _ends_the_wait(self, error: JobError) -> bool:
+        """Whether the status cannot make up for this error of the stream."""
+        if isinstance(error, ReplyTooLarge) or error.http_status == 401:
+            return True
+        return self.options["follow"] == "stream" and not error.retryable
+
+    async def _check(self, job_id: str, deadline: float, pace: Pace) -> Event | None:
+        """Ask for the status once, if that is due."""
+        if pace.may_ask(urgent=self.tracker.ended or self._now() >= deadline):
+            try:
+                return await self._ask(job_id, max(deadline, self._now() + LAST_LOOK))
+            except JobError as error:
+                if not error.retryable:
+                    raise
+                pace.status_failed(error)
+        return None
+
+    async def _pause(self, job_id: str, deadline: float, pace: Pace) -> None:
+        left = deadline - self._now()
+        if left <= 0:
+            raise self.timeout(job_id, pace.trouble)
+        await self._channel.sleep(min(pace.pause(), left))
 
     async def listen(self, reply: Reply, deadline: float, quiet: float) -> AsyncGenerator[Event, None]:
         """Yield one stream's new events, until it ends or says that the job has."""
         tracker = self.tracker
+        tracker.ended = False
         until = min(deadline, self._now() + quiet)
         while frames := await reply.frames(until):
             for frame in frames:
                 if event := self._read(frame):
                     yield event
                     until = min(deadline, self._now() + quiet)
-            if tracker.owes_frame:
-                until = self._now() + LINGER
-            elif tracker.ended:
-                return
+                if tracker.owes_frame:
+                    until = self._now() + LINGER
+                elif tracker.ended:
+                    return
 
     def _read(self, frame: Frame) -> Event | None:
         event = self.tracker.read_frame(frame)
-        self.last_event_id = frame.id or self.last_event_id
+        if frame.id and not self.tracker.ended:  # an end that could not be read must be sent again
+            self.last_event_id = frame.id
         if event is None or self.tracker.settled:
             self._told_the_end |= event is not None
             return event
@@ -127,7 +118,7 @@ class Follower(Generic[R]):
 
         return await self._channel.read(ask, until)
 
-    async def complete(self, job_id: str) -> Event | None:
+    async def _complete(self, job_id: str) -> Event | None:
         """Fetch what a settled outcome lacks. The outcome stands if that fails."""
         with suppress(JobError):
             if self.tracker.missing() == "status":
@@ -175,7 +166,7 @@ class Follower(Generic[R]):
     def timeout(self, job_id: str | None, trouble: JobError | None = None) -> WaitTimeout:
         last = f" The last trouble: {trouble.message}" if trouble else ""
         return WaitTimeout(
-            f"No result within wait_timeout ({self._options['wait_timeout']:g} s).{last}",
+            f"No result within wait_timeout ({self.options['wait_timeout']:g} s).{last}",
             code="wait_timeout",
             retryable=True,
             retry_after=trouble.retry_after if trouble else None,

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any, Generic
 
 from brime_common.engine.channel import Channel
-from brime_common.engine.facts import JobKind, R
+from brime_common.engine.facts import JobKind, R, Repeat
 from brime_common.engine.follower import SHORT_ERRAND, Follower
 from brime_common.engine.listeners import Listener, Listeners
 from brime_common.engine.options import WaitOptions
-from brime_common.engine.policies import look_again_delay, resubmit_delay
+from brime_common.engine.policies import CAP, look_again_delay, resubmit_delay
 from brime_common.engine.purchase import Purchase
 from brime_common.engine.record import JobRecord, JobStore, RecordKeeper
 from brime_common.errors import AnswerLost, JobError, JobFailed
@@ -59,9 +59,12 @@ class Job(Generic[R]):
         if stored is None:
             return
         under_way = (stored.job_id or stored.in_doubt) and stored.deadline > self._now()
+        resent_free = stored.in_doubt and self._order is not None and self._order.repeat is Repeat.FREE
         self._keeper.record = stored
+        if self._is_too_long(stored.not_before - self._now()):
+            raise self._channel.held_back(stored.not_before)
         await self._keeper.note(
-            earlier_sends=max(stored.sends - bool(stored.job_id), 0),
+            earlier_sends=max(stored.sends - bool(stored.job_id or resent_free), 0),
             deadline=stored.deadline if under_way else self._fresh_deadline(stored.not_before),
         )
         if stored.job_id:
@@ -141,7 +144,7 @@ class Job(Generic[R]):
         record = self.record
         sends = record.sends - record.earlier_sends
         again = isinstance(error, JobFailed | AnswerLost) and error.retryable
-        again = again and sends < self._options["max_attempts"]
+        again = again and sends < self._options["max_attempts"] and not self._is_too_long(error.retry_after)
         pause = resubmit_delay(max(sends - 1, 0), error.retry_after) if again else error.retry_after
 
         changes: dict[str, Any] = {}
@@ -159,6 +162,10 @@ class Job(Generic[R]):
                 f"{error.message} [{error.code}] Attempt {sends + 1} in {pause:.0f} s"
             )
         return again
+
+    def _is_too_long(self, pause: float | None) -> bool:
+        """No Retry-After may make a call sleep for longer than it would wait for a result."""
+        return (pause or 0) > max(self._options["wait_timeout"], CAP)
 
     def _fresh_deadline(self, not_before: float = 0) -> float:
         return max(self._now(), not_before) + self._options["wait_timeout"]

@@ -20,7 +20,7 @@ def _folded(value: object) -> object:
 
 
 def _in_seconds(value: object) -> object:
-    return value.total_seconds() if isinstance(value, timedelta) else value
+    return value.total_seconds() if isinstance(value, timedelta) else _not_a_bool(value)
 
 
 def _not_a_bool(value: object) -> object:
@@ -57,7 +57,7 @@ HeaderText = Annotated[str, StringConstraints(pattern=r"^[!-~]([ -~]*[!-~])?$", 
 class WaitOptions(TypedDict, total=False):
     follow: Annotated[Literal["auto", "poll", "stream"], ANY_CASE, Field(default="auto")]
     poll_interval: Annotated[Seconds, Field(default=5.0)]
-    max_poll_interval: Annotated[Seconds, Field(default=30.0)]
+    max_poll_interval: Seconds  # 30, or `poll_interval` if that is longer
     wait_timeout: Annotated[Seconds, Field(default=900.0)]
     max_attempts: Annotated[Count, Field(default=3)]
     accept_partial: Annotated[bool, Field(default=False)]

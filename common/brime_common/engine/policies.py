@@ -10,7 +10,8 @@ CAP = 30.0
 
 def look_again_delay(count: int, options: WaitOptions) -> float:
     """The job is still running."""
-    return _grown(options["poll_interval"], count, options["max_poll_interval"])
+    first = options["poll_interval"]
+    return _grown(first, count, options.get("max_poll_interval") or max(first, CAP))
 
 
 def resend_delay(count: int, retry_after: float | None) -> float:

@@ -22,6 +22,9 @@ from brime_common.errors import (
 ID_COMES_WITHIN = 10.0
 # Assumed: these, with the service's own error body, are how an inline job fails.
 INLINE_FAILURE_STATUSES = (500, 502)
+# An inline call is not put off until less than this is left: it would be paid for and then abandoned.
+INLINE_TAKES = 90.0
+TIMER_SLACK = 0.1  # a socket's time limit can end just before the deadline that it was set from
 # A longer Retry-After goes into the record, so that an orchestrator can free its worker meanwhile.
 SHORT_PAUSE = 3.0
 
@@ -40,9 +43,11 @@ class Purchase:
         if record.in_doubt and self.order.repeat is Repeat.FORBIDDEN:
             raise self._uncertain("An earlier try sent it and saw no reply.")
         await self.channel.sleep(record.not_before - now())
-        give_up = min(now() + GIVE_UP_AFTER, record.deadline)
+        give_up = 0.0
 
         def worth_resending(error: JobError, pause: float) -> bool:
+            nonlocal give_up
+            give_up = give_up or min(now() + GIVE_UP_AFTER, self._last_send())
             if error.http_status == 429 and pause > SHORT_PAUSE:
                 return False
             return isinstance(error, RequestRefused | ConnectionFailed) and now() + pause < give_up
@@ -51,15 +56,25 @@ class Purchase:
             await self.channel.resend(self._send, worth_resending)
         except RequestRefused as error:
             pause = error.retry_after or resubmit_delay(0, None)
-            if error.http_status != 429 or not error.retryable or now() + pause >= record.deadline:
+            if error.http_status != 429 or not error.retryable or now() + pause >= self._last_send():
                 raise
             await self.keeper.note(not_before=now() + pause)
             await self.listeners.notice(f"{error.message} Sending again in {pause:.0f} s")
 
+    def _last_send(self) -> float:
+        needed = 0 if self.order.yields_id else min(INLINE_TAKES, self.follower.options["wait_timeout"] / 2)
+        return self.keeper.record.deadline - needed
+
+    async def _wait_for_calm(self) -> None:
+        channel = self.channel
+        while (calm := channel.calm_until - channel.clock.now()) > 0:
+            if channel.calm_until >= self._last_send():
+                raise channel.held_back(channel.calm_until)
+            await channel.sleep(calm)
+
     async def _send(self) -> None:
         now, before, repeat = self.channel.clock.now, self.keeper.record, self.order.repeat
-        while (calm := min(self.channel.calm_until, before.deadline) - now()) > 0:
-            await self.channel.sleep(calm)
+        await self._wait_for_calm()
         began = now()
         if began >= before.deadline:
             raise self.follower.timeout(None)
@@ -95,7 +110,6 @@ class Purchase:
             try:
                 if reply.is_stream and order.repeat is not Repeat.FORBIDDEN:
                     await self.keeper.note(in_doubt=False, request_id=reply.request_id)
-                    tracker.ended = False
                     await self.listeners.events(follower.listen(reply, record.deadline, order.patience))
                 else:
                     tracker.read_reply(await reply.json(until))
@@ -117,11 +131,13 @@ class Purchase:
     def _loss(self, error: JobError) -> JobError:
         """What it means that a send which may have been charged brought no result."""
         if isinstance(error, RequestRefused):
-            failed = error.http_status in INLINE_FAILURE_STATUSES or not error.retryable
-            return (JobFailed if failed else AnswerLost)(**vars(error))
+            if error.retryable and error.http_status not in INLINE_FAILURE_STATUSES:
+                return AnswerLost(**vars(error))
+            error.retryable = self.channel.api.is_retryable(error.code)
+            return JobFailed(**vars(error))
         if not error.retryable:
             return error
-        if self.channel.clock.now() >= self.keeper.record.deadline:
+        if self.channel.clock.now() >= self.keeper.record.deadline - TIMER_SLACK:
             return self.follower.timeout(None)
         error.code = "answer_lost"
         error.remedy = "There is no job id to reattach to, so a retry may be charged again."

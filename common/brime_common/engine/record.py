@@ -27,7 +27,8 @@ class JobRecord(BaseModel):
 
     @property
     def idempotency_key(self) -> str:
-        return self.key if self.attempt == 1 else f"{self.key}-{self.attempt}"
+        # Not a bare number: the second attempt of "job" must not meet the user's own "job-2".
+        return self.key if self.attempt == 1 else f"{self.key}-attempt-{self.attempt}"
 
 
 class JobStore(Protocol):

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -19,7 +18,8 @@ _NEVER_OPENED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
 class _Pool:
-    def __init__(self) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
         self.users = 0
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),  # each followed job holds a connection
@@ -28,7 +28,7 @@ class _Pool:
         )
 
 
-_pools: WeakKeyDictionary[asyncio.AbstractEventLoop, _Pool] = WeakKeyDictionary()
+_pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
 
 
 class AiohttpTransport:
@@ -42,10 +42,14 @@ class AiohttpTransport:
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
     ) -> "_Response":
         if self._ca_bundle and not self._tls:
-            self._tls = await asyncio.to_thread(_shared_tls_context, self._ca_bundle)
+            try:
+                self._tls = await asyncio.to_thread(_shared_tls_context, self._ca_bundle)
+            except OSError as error:
+                raise WireFault(error, sent=False) from None
+        session = await self._session()
         try:
             async with asyncio.timeout(timeout):
-                reply = await self._session().request(
+                reply = await session.request(
                     method,
                     URL(url, encoded=True),
                     headers=headers,
@@ -61,10 +65,12 @@ class AiohttpTransport:
             raise WireFault(error, sent=not isinstance(error, _NEVER_OPENED)) from None
         return _Response(reply)
 
-    def _session(self) -> aiohttp.ClientSession:
+    async def _session(self) -> aiohttp.ClientSession:
         loop = asyncio.get_running_loop()
-        if self._pool is None or self._pool is not _pools.get(loop):
-            self._pool = _pools.get(loop) or _pools.setdefault(loop, _Pool())
+        if self._pool and self._pool.loop is not loop:  # as under a second `asyncio.run`
+            await self.close()
+        if self._pool is None:
+            self._pool = _pools.get(loop) or _pools.setdefault(loop, _Pool(loop))
             self._pool.users += 1
         return self._pool.session
 
@@ -75,8 +81,9 @@ class AiohttpTransport:
         pool, self._pool = self._pool, None
         if pool:
             pool.users -= 1
-            if not pool.users:
-                _pools.pop(asyncio.get_running_loop(), None)
+            # A loop that runs in another thread, or in the parent of a fork, is not ours to touch.
+            if not pool.users and (pool.loop is asyncio.get_running_loop() or pool.loop.is_closed()):
+                del _pools[pool.loop]
                 await pool.session.close()
 
 
@@ -85,12 +92,21 @@ class _Response:
         self.status = reply.status
         self.headers: Mapping[str, str] = reply.headers
         self._reply = reply
+        self._fault: BaseException | None = None
 
     async def read(self, timeout: float) -> bytes:
         content = self._reply.content
+        if not self._fault and (fault := content.exception()):
+            # aiohttp would raise it ahead of the bytes that came before it, which may hold a paid answer.
+            self._fault = fault
+            content.set_exception(None)  # type: ignore[arg-type]
         try:
-            if (arrived := content.read_nowait()) or content.at_eof():
+            if arrived := content.read_nowait():
                 return arrived
+            if self._fault:
+                raise WireFault(self._fault)
+            if content.at_eof():
+                return b""
             async with asyncio.timeout(timeout):
                 return await content.readany()
         except _FAULTS as error:

@@ -41,14 +41,14 @@ def normalise_base_url(url: str) -> str:
         parts = urlsplit(url if "://" in url else f"https://{url}")
         host = (parts.hostname or "").encode("idna").decode()
         port = "" if parts.port is None else f":{parts.port}"
+        path = quote(parts.path.rstrip("/").removesuffix("/v1"), safe="/%:@")
     except ValueError:
-        raise InvalidInput("base_url: has a malformed host or port") from None
+        raise InvalidInput("base_url: has a malformed host, port or path") from None
     # The URL is not repeated in these messages: it may hold a password, or a key in the wrong field.
     if parts.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:-]+", host):
         raise InvalidInput("base_url: must look like https://host[:port][/path]")
     if parts.username is not None or parts.query or parts.fragment:
         raise InvalidInput("base_url: must not have a user name, a query or a fragment")
-    path = quote(parts.path.rstrip("/").removesuffix("/v1"), safe="/%:@")
     return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}{path}"
 
 

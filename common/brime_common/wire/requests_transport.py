@@ -1,5 +1,6 @@
 """The blocking transport. Its coroutines never suspend, so `drive` runs them without a loop."""
 
+import os
 import socket
 import time
 from collections.abc import Mapping
@@ -23,11 +24,13 @@ class RequestsTransport:
         self._verify = ca_bundle() if base_url.startswith("https:") else True
         # An adapter, not a session: a session would let ~/.netrc replace our key,
         # and reads the whole body of a redirect that it was told not to follow.
-        self._adapter = _Adapter(pool_maxsize=100)
+        self._adapter = _Adapter()
 
     async def open(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
     ) -> "_Response":
+        if self._adapter.pid != os.getpid():  # on a parent's connections, replies would cross
+            self._adapter = _Adapter()
         request = requests.PreparedRequest()
         request.prepare_method(method)
         request.prepare_url(url, None)
@@ -73,6 +76,10 @@ class _Response:
 
 
 class _Adapter(HTTPAdapter):
+    def __init__(self) -> None:
+        super().__init__(pool_maxsize=100)
+        self.pid = os.getpid()
+
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
         pool.ConnectionCls = _observed(type(pool).ConnectionCls)

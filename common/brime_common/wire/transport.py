@@ -3,7 +3,9 @@
 import os
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from brime_common.errors import InvalidInput, ReplyTooLarge
 
@@ -58,7 +60,15 @@ def proxy_for(url: str) -> str | None:
     from requests import utils
 
     proxy = utils.select_proxy(url, utils.get_environ_proxies(url))
-    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
+    if not proxy:
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    with suppress(ValueError):
+        parts = urlsplit(proxy)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return proxy
+    # The value is not shown: it may hold a password.
+    raise InvalidInput("HTTPS_PROXY, HTTP_PROXY or ALL_PROXY: must look like http://host:port")
 
 
 def ca_bundle() -> str:

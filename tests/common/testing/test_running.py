@@ -1,11 +1,9 @@
 import json
 import os
-import re
 import signal
 import ssl
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -14,7 +12,6 @@ import trustme
 
 from brime_common.testing import BRIME_KEY, Chaos, Fault, Plan, Simulator, SimulatorProcess
 
-MANUAL = Path(__file__).parents[3] / "docs" / "simulator.md"
 both_simulators = pytest.mark.parametrize("simulator_type", [Simulator, SimulatorProcess])
 
 
@@ -107,16 +104,8 @@ def test_simulated_services_sets_the_environment(simulated_services):
     }
 
 
-def test_the_manuals_examples_run(simulated_services):
-    examples = re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
-    assert examples
-    for example in examples:
-        names = {}
-        exec(example, names)
-        for name, value in names.items():
-            if name.startswith("test_"):
-                simulated_services.reset()
-                value(simulated_services)
+def test_the_manuals_examples_run(run_examples):
+    run_examples("simulator.md")
 
 
 @both_simulators

@@ -74,7 +74,7 @@ class BuildTracker(Tracker[BuildResult]):
         if self.settled:
             return None
         phase = PHASES.index(event.status) if event.status in PHASES else self._phase
-        progress = event.progress or 0
+        progress = max(event.progress or 0, 0)
         if phase < self._phase or (event.status == PHASES[self._phase] and progress < self._progress):
             return None
         self._phase, self._progress = phase, max(self._progress, min(progress, 100))

@@ -1,5 +1,6 @@
 """What Brainstormer returns."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from brime_common.engine.facts import Model, OrNone
 from brime_common.errors import checked, one_line
-from brime_common.wire.text import parse_json
+from brime_common.wire.text import parse_json, storable
 
 PHASES = ("queued", "detecting", "scraping", "analyzing", "provisioning", "indexing", "ready", "failed")
 
@@ -41,8 +42,10 @@ class BuildEvent(Model):
     @classmethod
     def parse(cls, body: bytes | str | Mapping[str, Any]) -> Self:
         """Read a webhook's body. This does not check who sent it."""
-        text = body.decode("utf-8-sig", "replace") if isinstance(body, bytes) else body
-        return checked(cls, parse_json(text) if isinstance(text, str) else text)
+        if isinstance(body, Mapping):
+            body = json.dumps(dict(body), default=str)
+        text = storable(body) if isinstance(body, str) else body.decode("utf-8-sig", "replace")
+        return checked(cls, parse_json(text))
 
     @property
     def is_terminal(self) -> bool:
@@ -54,7 +57,8 @@ class BuildEvent(Model):
 
     def describe(self) -> str:
         percent = "" if self.progress is None else f"{self.progress:.0f}% "
-        notes = "".join(f" ({note})" for note in (self.detail, self.warning) if note)
+        cause = self.error and (self.error.message or self.error.code)
+        notes = "".join(f" ({note})" for note in (self.detail, self.warning, cause) if note)
         return one_line(f"{percent}{self.step_label or self.status}{notes}")
 
 

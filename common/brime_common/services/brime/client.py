@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from brime_common.engine.client import AsyncClient, BlockingClient, on_shared_loop
+from brime_common.engine.job import Job
 from brime_common.engine.listeners import Listener
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
 from brime_common.engine.record import JobStore
@@ -42,6 +43,19 @@ Questions = Iterable[str | Mapping[str, Any]]
 OnEvent = Callable[[ResearchEvent], object]
 
 
+async def submitted(job: Job[ResearchResult]) -> ResearchJob:
+    """Take a started job as far as its id."""
+    if job.record.job_id:
+        await job.look()  # an earlier try's job may have failed since, and its id would then be of no use
+    result = await job.submit()
+    return ResearchJob(
+        job_id=job.record.job_id,
+        request_id=job.record.request_id,
+        credits_used=result.credits_used if result else job.record.credits,
+        result=result,
+    )
+
+
 class AsyncBrimeClient(AsyncClient):
     """The key and base URL default to `BRIME_API_KEY` and `BRIME_BASE_URL`."""
 
@@ -65,13 +79,7 @@ class AsyncBrimeClient(AsyncClient):
         """Start deep research without waiting for it."""
         fields, waiting = split_options({"query": query, **options})
         job = await self._started(RESEARCH, RESEARCH.request_for_id(fields) | waiting, store, None)
-        result = await job.submit()
-        return ResearchJob(
-            job_id=job.record.job_id,
-            request_id=job.record.request_id,
-            credits_used=result.credits_used if result else job.record.credits,
-            result=result,
-        )
+        return await submitted(job)
 
     async def wait(
         self, job_id: str | ResearchJob, *, on_event: OnEvent | None = None, **options: Unpack[WaitOptions]
@@ -127,7 +135,9 @@ class AsyncBrimeClient(AsyncClient):
             except JobError as error:
                 if not parts:
                     raise
-                parts.append(unextracted(request["urls"][len(parts) * URLS_PER_CALL :], error))
+                parts.append(
+                    unextracted(request["urls"][len(parts) * URLS_PER_CALL :], error, job.record.sends)
+                )
                 break
         return merged(parts)
 

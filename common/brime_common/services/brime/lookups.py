@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
-from brime_common.engine.facts import JobKind, Order, Repeat, Tracker
+from brime_common.engine.facts import JobKind, Model, Order, OrNone, Repeat, Tracker
 from brime_common.engine.options import WaitOptions, checked_keywords
 from brime_common.engine.record import JobRecord
 from brime_common.errors import JobError
@@ -17,17 +17,28 @@ URLS_PER_CALL = 10
 PATIENCE = 300.0
 
 
+class _Usage(Model):
+    credits_used: OrNone[float] = None
+
+
 class OneReply(Tracker[P], Generic[P]):
     def __init__(self, result_type: type[P], list_price: float, **known: Any) -> None:
         self._result_type = result_type
-        self._estimate = {"credits_used": list_price, "credits_estimated": True}
+        self._list_price = list_price
         self._known = known
 
     def read_reply(self, payload: Any) -> None:
         if not isinstance(payload, dict):
             raise ValueError("not an object")
-        estimate = {} if isinstance(payload.get("credits_used"), int | float) else self._estimate
-        self._result = self._result_type.model_validate(payload | estimate | self._known)
+        credits = _Usage.model_validate(payload).credits_used
+        ours = {
+            "credits_used": self._list_price if credits is None else credits,
+            "credits_estimated": credits is None,
+            "attempts": 1,
+            "reused": False,
+        }
+        given = {name: value for name, value in payload.items() if value is not None}
+        self._result = self._result_type.model_validate(given | ours | self._known)
         self.ended = self.settled = True
 
     def conclude(self, record: JobRecord) -> P:
@@ -81,10 +92,14 @@ def extract_calls(request: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         yield {**request, "urls": urls[start : start + URLS_PER_CALL]}
 
 
-def unextracted(urls: Sequence[str], error: JobError) -> ExtractResult:
+def unextracted(urls: Sequence[str], error: JobError, sends: int) -> ExtractResult:
+    """The URLs from a failed call on. Its `sends` may have been charged."""
     problem = Problem(code=error.code, message=str(error))
     failed = [FailedPage(url=url, error=problem) for url in urls]
-    return ExtractResult(results=[], failed=failed, credits_used=0, attempts=0)
+    credits = sends * EXTRACT_PRICE * len(urls[:URLS_PER_CALL])
+    return ExtractResult(
+        results=[], failed=failed, credits_used=credits, credits_estimated=sends > 0, attempts=sends
+    )
 
 
 def merged(parts: Sequence[ExtractResult]) -> ExtractResult:

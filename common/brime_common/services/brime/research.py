@@ -15,6 +15,7 @@ from brime_common.wire.sse import Frame
 
 # The server gives up after ten minutes. Until then, a silent request may still bring the answer.
 PATIENCE = 660.0
+_ENDS = ("complete", "errored", "timeout")
 _TIMEOUT = Problem(code="timeout", message="it reached the service's ten-minute limit.")
 _EMPTY = Problem(code="empty_answer", message="it ended without an answer.")
 
@@ -33,6 +34,7 @@ class ResearchTracker(Tracker[ResearchResult]):
         self._rounds: int | None = request.get("max_rounds")
         self._accept_partial = options["accept_partial"]
         self._round = 0
+        self._best_percent = 0.0
         self._answer = ""
         self._sources: list[Source] = []
         self._sources_final = False
@@ -42,10 +44,14 @@ class ResearchTracker(Tracker[ResearchResult]):
     def read_reply(self, payload: Any) -> None:
         if not isinstance(payload, dict):
             raise ValueError("not an object")
-        if payload.get("job_id") and not payload.get("answer"):
+        # An answer beside any other status is a partial one.
+        unfinished = payload.get("status") not in (None, "complete")
+        if payload.get("job_id") and (unfinished or not payload.get("answer")):
             accepted = _Accepted.model_validate(payload)
             self.job_id, self.credits = accepted.job_id, accepted.credits_used
             self._request_id = accepted.request_id
+        elif payload.get("status") in ("errored", "timeout"):
+            self.read_status(payload)
         elif "answer" in payload or "sources" in payload:
             answer = {"event": "final", "answer": payload.get("answer") or ""}
             self._take_answer(events.FinalEvent.model_validate(payload | answer))
@@ -66,9 +72,10 @@ class ResearchTracker(Tracker[ResearchResult]):
 
     def _read_terminal(self, event: events.ResearchEvent) -> events.ResearchEvent | None:
         self.ended = True
-        if isinstance(event, events.AnswerEvent) and event.answer.strip():
+        inline = isinstance(event, events.FinalEvent)  # so there is no status to find a better answer in
+        if isinstance(event, events.AnswerEvent) and (event.answer.strip() or (inline and not self.settled)):
             self._take_answer(event)
-            self.owes_frame = isinstance(event, events.FinalEvent)
+            self.owes_frame = inline
         elif isinstance(event, events.ErrorEvent) and not self.settled:
             self._settle(Problem(code=event.code, message=event.message))
         elif isinstance(event, events.TimeoutEvent) and not self.settled:
@@ -84,7 +91,7 @@ class ResearchTracker(Tracker[ResearchResult]):
         self._round = max(self._round, status.current_round or 0)
         if status.credits_used is not None:
             self.credits = status.credits_used
-        if status.status in ("complete", "errored", "timeout"):
+        if status.status in _ENDS:
             self._answer = status.answer or ""
             self._sources_final = status.sources_count == len(self._sources)
             problems = {"errored": status.error or Problem(), "timeout": _TIMEOUT}
@@ -97,7 +104,7 @@ class ResearchTracker(Tracker[ResearchResult]):
         return events.StatusEvent(event="status", message=message, data=message, percent=self._percent())
 
     def missing(self) -> Literal["status", "replay"] | None:
-        if self.status is None or self.status.status not in ("complete", "errored", "timeout"):
+        if self.status is None or self.status.status not in _ENDS:
             return "status" if self._timed_out() else None
         if self._problem is None:
             return None if self._sources_final and self._answer.strip() else "replay"
@@ -166,7 +173,9 @@ class ResearchTracker(Tracker[ResearchResult]):
             return 100.0
         # Without a known last round, each one closes part of the distance that is left.
         done = min(max(self._round, 0), 100)
-        return round(95 * done / max((self._rounds or 0) + 1, done + 1 if self._rounds else done + 2), 1)
+        parts = max(self._rounds, done) + 1 if self._rounds else done + 2
+        self._best_percent = max(self._best_percent, round(95 * done / parts, 1))
+        return self._best_percent
 
 
 class Research(JobKind[ResearchResult]):

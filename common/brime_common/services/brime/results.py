@@ -28,7 +28,7 @@ class Problem(Model):
 class Paid(Model):
     credits_used: float
     credits_estimated: bool = False  # the service named no figure, so this is the list price
-    request_id: str | None = None
+    request_id: OrNone[str] = None
     attempts: int = 1  # sends that may have been charged
     reused: bool = False  # taken from an earlier run, at no cost
 
@@ -82,11 +82,15 @@ class Page(Model):
     metadata: OrNone[dict[str, Any]] = None
 
 
+def _as_problem(value: object) -> object:
+    return value if isinstance(value, dict | Problem) else {"message": value}
+
+
 class FailedPage(Model):
-    url: str
-    error: Problem
+    url: Text = ""
+    error: Annotated[Problem, BeforeValidator(_as_problem)] = Field(default_factory=Problem)
 
 
 class ExtractResult(Paid):
-    results: list[Page]
-    failed: list[FailedPage] = Field(default_factory=list)
+    results: list[OnErrorOmit[Page]]
+    failed: list[OnErrorOmit[FailedPage]] = Field(default_factory=list)

@@ -1,0 +1,71 @@
+import asyncio
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from brime_common.wire import background
+
+FORKING = """
+import asyncio, gc, os, psutil
+from brime_common import AsyncBrimeClient, BrimeClient
+from brime_common.wire import background
+
+blocking, shared = BrimeClient(), AsyncBrimeClient()
+
+def ask(query):
+    assert blocking.search(query).results
+    assert background.run(lambda _: shared.search(query)).results
+    return {each.laddr for each in psutil.Process().net_connections()}
+
+inherited = ask("before")
+if not os.fork():
+    own = ask("child") - inherited
+    gc.collect()
+    os._exit(len(own) != 2)
+assert os.wait()[1] == 0
+assert ask("after") == inherited
+"""
+
+
+def test_results_errors_and_calls_come_to_the_waiting_thread():
+    threads = []
+
+    async def main(caller):
+        caller.post(lambda: threads.append(threading.current_thread()))
+        with pytest.raises(ZeroDivisionError):
+            await caller.call(divmod, 1, 0)
+        return await caller.call(threading.current_thread), threading.current_thread()
+
+    called_in, ran_in = background.run(main)
+    assert threads == [called_in] == [threading.current_thread()] != [ran_in]
+    with pytest.raises(ZeroDivisionError):
+        background.run(lambda caller: caller.call(divmod, 1, 0))
+
+
+def test_an_interrupt_cancels_the_work_and_lets_it_clean_up():
+    steps = []
+
+    async def main(_):
+        try:
+            await asyncio.sleep(0.05)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0)
+            steps.append("cleaned up")
+
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            background.run(main)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert steps == ["cleaned up"]
+
+
+def test_a_fork_gets_its_own_loop_and_connections(simulated_services):
+    subprocess.run([sys.executable, "-c", FORKING], check=True, timeout=120)
+    assert len(simulated_services.charges) == 6
