@@ -34,6 +34,11 @@ lint: $(VENV)/ready
 bench: $(VENV)/ready
 	@$(BIN)/python -m benchmarks.main $(ONLY)
 
+# ONLY=airflow, prefect or crowd picks a part; SEED=2 deals other faults.
+test-cluster:
+	@$(MAKE) -s VENV=.venv-cluster GROUPS='--group test --group cluster' .venv-cluster/ready
+	.venv-cluster/bin/pytest -v --durations=5 tests/cluster -k '$(ONLY)' --seed $(or $(SEED),1)
+
 test-install: $(VENV)/ready
 	$(BIN)/pytest -q tests/install
 
