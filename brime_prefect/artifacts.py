@@ -1,4 +1,7 @@
-"""What each kind of result looks like in the UI."""
+"""What each kind of result looks like in the UI.
+
+The UI renders images, HTML and mermaid diagrams, and answers come from the open web, so all text is escaped.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,13 +11,15 @@ from uuid import UUID
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.utilities.context import get_task_and_flow_run_ids
 
+from brime_common.batch.report import escaping
+from brime_common.batch.report.outline import is_web_url
 from brime_common.batch.stored import Manifest
+from brime_common.errors import one_line
 from brime_common.services.brainstormer.models import BuildResult
 from brime_common.services.brime.results import ExtractResult, Paid, ResearchResult, SearchResult, Source
 from brime_common.wire.endpoint import fingerprint
 
 from .api import prefect_client
-from .markdown import link, literal, prose
 
 # Beyond these the page is slow to draw. The task's result is always whole.
 LONGEST_ANSWER = 100_000
@@ -28,7 +33,7 @@ def create_artifact(kind: str, data: Any, description: str, key: str | None = No
         type=kind,
         data=data,
         key=key,
-        description=literal(description, 200),  # the UI renders this as markdown too
+        description=_literal(description, 200),  # the UI renders this as markdown too
         task_run_id=task_run_id,
         flow_run_id=flow_run_id,
     )
@@ -56,7 +61,7 @@ def _markdown(subject: str, result: object) -> str | None:
             parts = _batch(result)
         case _:
             return None
-    return "\n\n".join(filter(None, [f"# {literal(subject)}", *parts]))
+    return "\n\n".join(filter(None, [f"# {_literal(subject)}", *parts]))
 
 
 def _research(result: ResearchResult) -> list[str]:
@@ -70,19 +75,19 @@ def _research(result: ResearchResult) -> list[str]:
 
 
 def _extract(result: ExtractResult) -> list[str]:
-    read = [f"{link('', page.url)}: {len(page.markdown):,} characters" for page in result.results]
+    read = [f"{_link('', page.url)}: {len(page.markdown):,} characters" for page in result.results]
     failed = [
-        f"{link('', page.url)}: {literal(page.error.message or page.error.code)}" for page in result.failed
+        f"{_link('', page.url)}: {_literal(page.error.message or page.error.code)}" for page in result.failed
     ]
     return [_section("Read", read), _section("Failed", failed), _cost(result)]
 
 
 def _build(result: BuildResult) -> list[str]:
     return [
-        f"The agent **{literal(result.agent_slug)}** is ready.",
-        f"**Warning:** {literal(result.warning)}" if result.warning else "",
-        _section("Starter questions", [literal(question) for question in result.starter_questions]),
-        f"---\n\nBuild {literal(result.build_id)}",
+        f"The agent **{_literal(result.agent_slug)}** is ready.",
+        f"**Warning:** {_literal(result.warning)}" if result.warning else "",
+        _section("Starter questions", [_literal(question) for question in result.starter_questions]),
+        f"---\n\nBuild {_literal(result.build_id)}",
     ]
 
 
@@ -102,19 +107,21 @@ def _batch(manifest: Manifest) -> list[str]:
         f"for {manifest.credits_used:g}{budget} credits.",
         "| Outcome | Questions |\n| --- | ---: |\n"
         + "\n".join(f"| {name} | {count:,} |" for name, count in figures.items()),
-        _section("Errors", [f"{literal(code)}: {count:,}" for code, count in manifest.errors.items()]),
-        f"Report: {literal(manifest.report_html, 2000)}",
-        f"Results: {literal(manifest.results, 2000)}",
+        _section("Errors", [f"{_literal(code)}: {count:,}" for code, count in manifest.errors.items()]),
+        f"Report: {_literal(manifest.report_html, 2000)}",
+        f"Results: {_literal(manifest.results, 2000)}",
     ]
 
 
 def _answer(text: str) -> str:
     cut = len(text) > LONGEST_ANSWER
-    return prose(text[:LONGEST_ANSWER]) + ("\n\n*Cut here. The task's result has all of it.*" if cut else "")
+    return escaping.prose(text[:LONGEST_ANSWER]) + (
+        "\n\n*Cut here. The task's result has all of it.*" if cut else ""
+    )
 
 
 def _sources(title: str, sources: Sequence[Source]) -> str:
-    return _section(title, [link(source.title, source.url) for source in sources])
+    return _section(title, [_link(source.title, source.url) for source in sources])
 
 
 def _section(title: str, items: Sequence[str]) -> str:
@@ -127,4 +134,12 @@ def _section(title: str, items: Sequence[str]) -> str:
 def _cost(result: Paid, job_id: str | None = None) -> str:
     estimate = " at the list price" if result.credits_estimated else ""
     cost = "Reused at no cost" if result.reused else f"{result.credits_used:g} credits{estimate}"
-    return f"---\n\n{cost}" + (f" · job {literal(job_id)}" if job_id else "")
+    return f"---\n\n{cost}" + (f" · job {_literal(job_id)}" if job_id else "")
+
+
+def _link(title: str, url: str) -> str:
+    return escaping.link(one_line(title or url), url) if is_web_url(url) else _literal(f"{title} {url}")
+
+
+def _literal(text: str, limit: int = 500) -> str:
+    return escaping.literal(one_line(text, limit))

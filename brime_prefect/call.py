@@ -1,16 +1,17 @@
 """One call of a task: find its slot, get the result by the cheapest way, and keep what a retry needs."""
 
 from collections.abc import Awaitable, Mapping
+from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
 from brime_common.engine.client import AsyncClient
 from brime_common.engine.facts import JobKind, Model, R
 from brime_common.engine.job import Job
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
-from brime_common.errors import JobError, JobFailed
+from brime_common.errors import JobError
 from brime_common.wire.endpoint import fingerprint
 
-from .flight import Flight, Work
+from .flight import Flight, Work, is_final
 from .reporter import Reporter
 from .reuse import Reuse
 from .slot import Slot
@@ -67,7 +68,9 @@ class Call(Generic[R]):
                     return await reporter.completed(result)
                 result = await self._from_service(slot, work)
             if reuse:
-                await reporter.at_best("cache the answer", reuse.keep(result))
+                # What a retry reads back may be days old, and must not pass for new.
+                answered_at = datetime.now(UTC) if slot.is_new else slot.entry.asked_at
+                await reporter.at_best("cache the answer", reuse.keep(result, answered_at))
             return await reporter.completed(result)
 
     async def _from_earlier_try(self, slot: Slot, result_type: type[T]) -> T | None:
@@ -89,8 +92,8 @@ class Call(Generic[R]):
         flight = Flight.resume_or_start(slot, self.reporter, with_client)
         try:
             result = await flight.result()
-        except JobFailed as error:
-            if not error.retryable:
+        except JobError as error:
+            if is_final(error):
                 await self._keep(slot.write(failure=error.to_dict()))
             raise
         if not flight.job_id:  # with an id, the service keeps the result for us

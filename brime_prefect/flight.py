@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from brime_common.engine.facts import Event
 from brime_common.engine.record import JobRecord
+from brime_common.errors import JobFailed
 
 from .reporter import Reporter
 from .slot import Slot
@@ -67,7 +68,8 @@ class Flight(Generic[T]):
                 await self.slot.write(record=before)
         if self._reporter:
             self._reporter.follow(record)
-        elif is_send or record.job_id:
+        elif is_send or record.job_id:  # from here on, the record is all that a retry needs
+            _abandoned.pop(self.slot.id, None)
             raise asyncio.CancelledError
 
     def event(self, event: Event) -> None:
@@ -89,7 +91,15 @@ class Flight(Generic[T]):
         )
 
     def _came_to_nothing(self) -> bool:
-        return self._task.done() and (self._task.cancelled() or self._task.exception() is not None)
+        if not self._task.done() or self._task.cancelled():
+            return self._task.cancelled()
+        error = self._task.exception()
+        return error is not None and not is_final(error)
+
+
+def is_final(error: BaseException) -> bool:
+    """Whether the job was paid for, and would only fail again."""
+    return isinstance(error, JobFailed) and not error.retryable
 
 
 def _forget(slot_id: str, flight_id: int) -> None:

@@ -27,11 +27,12 @@ class ProgressBar:
 
     def move(self, percent: float) -> None:
         self._percent = max(self._percent, min(percent, 100))
-        if self._writer is None and self._percent < 100:
+        if self._writer is None:
             self._writer = asyncio.create_task(self._write_until_closed())
 
-    async def close(self) -> None:
-        """Write the last value."""
+    async def close(self, *, full: bool) -> None:
+        """Write the last value, if the bar has appeared."""
+        self._percent = 100 if full else self._percent
         self._closed.set()
         if self._writer:
             await self._writer

@@ -85,7 +85,6 @@ class Reporter:
     async def completed(self, result: T) -> T:
         self.job_id, self._in_flight = None, False
         if self._enabled:
-            self._bar.move(100)
             facts = {"credits_used": None} | result.model_dump(mode="json", include=_EVENT_FIELDS)
             # A retry that comes by the same result must not count its credits again.
             event_id = UUID(fingerprint(self.call_id, facts.get("job_id")))
@@ -119,7 +118,10 @@ class Reporter:
         await self._finish(manifest, self._emit(f"{self.topic}.failed", facts, uuid4()))
 
     async def _finish(self, result: BaseModel | None, emitting: Awaitable[None]) -> None:
-        steps = {"emit the event": emitting, "update the progress bar": self._bar.close()}
+        steps = {
+            "emit the event": emitting,
+            "update the progress bar": self._bar.close(full=result is not None),
+        }
         if result is not None:
             steps["create the artifact"] = in_thread("reports", publish, self.topic, self._subject, result)
         await asyncio.gather(*(self.at_best(what, doing) for what, doing in steps.items()))

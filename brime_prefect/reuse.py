@@ -56,10 +56,10 @@ class Reuse(Generic[T]):
         _end_as_cached()
         return result
 
-    async def keep(self, result: T) -> None:
+    async def keep(self, result: T, answered_at: datetime) -> None:
         fields = result.model_dump(mode="json")
         if not fields.get("partial") and not _caching_is_off():
-            cached = Cached(answered_at=datetime.now(UTC), result=fields)
+            cached = Cached(answered_at=answered_at, result=fields)
             await get_result_store().awrite(cached.model_dump(mode="json"), key=self._key)
 
 

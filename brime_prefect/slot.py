@@ -5,12 +5,13 @@ written once, so of two calls that reach for the same slot one gets it, in whate
 """
 
 import asyncio
+from datetime import UTC, datetime
 from typing import Any, Literal, Self
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
 from prefect.exceptions import CancelledRun
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from brime_common.engine.record import JobRecord
 
@@ -24,6 +25,7 @@ class Entry(BaseModel, frozen=True):
     slot: str
     number: int
     caller: Caller
+    asked_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     record: JobRecord | None = None
     failure: dict[str, Any] | None = None  # a permanent one, which a retry must not pay to see again
 

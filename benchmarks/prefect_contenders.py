@@ -1,0 +1,86 @@
+"""Runs one flow in a fresh process: `python -m benchmarks.prefect_contenders NAME JOBS MODE`.
+
+The account and the Prefect server come from the environment. The last line printed is what it measured.
+"""
+
+import json
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from prefect import flow, task
+
+name, jobs, mode = sys.argv[1:]
+questions = [f"Question {number}?" for number in range(int(jobs))]
+depth = {"depth": "deep"} if mode == "deep" else {}
+
+
+def each(ask, **options):
+    """When each question's task run completed. One question is a direct call, and more are mapped."""
+    if len(questions) == 1:
+        states = [ask(questions[0], return_state=True, **options)]
+    else:
+        states = ask.map(questions, return_state=True, **options)
+    assert all(state.result().answer for state in states)
+    return {question: state.timestamp.timestamp() for question, state in zip(questions, states, strict=True)}
+
+
+def ours():
+    from brime_prefect import research
+
+    return lambda: each(research, **depth)
+
+
+def ours_unreported():
+    from brime_prefect import research
+
+    return lambda: each(research, report=False, **depth)
+
+
+def ours_batch():
+    from brime_prefect import research_batch
+
+    def ask():
+        with tempfile.TemporaryDirectory() as folder:
+            manifest = research_batch(questions, folder, concurrency=len(questions), **depth)
+            saved = Path(manifest.path, "answers").iterdir()
+            return {json.loads(path.read_bytes())["question"]: path.stat().st_mtime for path in saved}
+
+    return ask
+
+
+def sdk():
+    from brime import Brime
+
+    @task
+    def ask(question):
+        with Brime() as client:
+            return client.research(question, wait=True, **depth)
+
+    return lambda: each(ask)
+
+
+def sdk_shared():
+    from brime import Brime
+
+    client = Brime()
+
+    @task
+    def ask(question):
+        return client.research(question, wait=True, **depth)
+
+    return lambda: each(ask)
+
+
+_, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
+resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
+
+began, cpu_before = time.time(), time.process_time()  # the contender's own imports count
+seen_at = flow(globals()[name](), name=name)()
+wall, cpu = time.time() - began, time.process_time() - cpu_before
+# Not `ru_maxrss`, which on Linux starts at the parent's size.
+status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+peak_mb = int(status["VmHWM"].split()[0]) / 1024
+print(json.dumps({"seen_at": seen_at, "wall": wall, "cpu": cpu, "peak_mb": peak_mb}))

@@ -1,0 +1,71 @@
+"""Runs of a served deployment that are cancelled, killed or suspended, and then go on."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from brime_common.testing import Fault, Plan
+from harness.processes import running, wait_until
+
+
+@pytest.fixture
+def served(child_env, tmp_path):
+    command = [sys.executable, str(Path(__file__).with_name("served_flows.py"))]
+    with running(command, tmp_path / "serve.log", child_env):
+        yield
+    print((tmp_path / "serve.log").read_text())
+
+
+def test_a_run_that_is_killed_and_then_cancelled_buys_nothing_again(served, sim, api, tmp_path):
+    # The jobs end, but no try can see that until the faults are used up: one stream for each of two tries.
+    sim.fault(Fault("stream", "silent", 2, match="running"), Fault("events", "silent", 2))
+    sim.plan(Plan(duration=3), Plan(duration=3), match="running")
+    pid_file = tmp_path / "pid"
+
+    def wait_until_following(times):
+        wait_until(lambda: sim.request_counts["events"] == times, "the build's stream", 120)
+        wait_until(lambda: sim.request_counts["stream"] == 2 * times, "the jobs' streams")
+
+    run_id = api.start("mixed/served", pid_file=str(pid_file))
+    wait_until_following(1)
+    os.kill(int(pid_file.read_text()), signal.SIGKILL)
+    api.wait_for_state(run_id, "CRASHED")
+
+    api.set_state(run_id, "SCHEDULED", "AwaitingRetry")
+    wait_until_following(2)
+    api.set_state(run_id, "CANCELLING")
+    api.wait_for_state(run_id, "CANCELLED")
+    charges = {charge.query: charge for charge in sim.charges}
+    build_id = charges["https://www.youtube.com/@running"].job_id
+    api.log(run_id, until=f"Job {charges['running deep'].job_id} is still running")
+    api.log(run_id, until=f"Job {build_id} is still running")
+
+    api.set_state(run_id, "SCHEDULED", "AwaitingRetry")
+    api.wait_for_state(run_id, "COMPLETED")
+    answers = {charge.query: charge.answer for charge in sim.charges}
+    expected = [answers[query] for query in ("finished inline", "finished deep", "running deep")]
+    assert (tmp_path / "answers").read_text() == repr([*expected, build_id])
+    assert len(sim.charges) == sim.request_counts["research"] + sim.request_counts["build"] == 4
+    wait_until(lambda: api.kept(run_id) == [], "the clean-up")
+
+
+def test_a_suspended_run_keeps_its_answers_and_a_retry_by_hand_gets_past_a_permanent_failure(
+    served, sim, api
+):
+    sim.plan(Plan(outcome="private_or_empty"), match="private")
+
+    run_id = api.start("approved/served")
+    api.wait_for_state(run_id, "PAUSED")
+    api.call("POST", f"/flow_runs/{run_id}/resume")
+    api.wait_for_state(run_id, "FAILED")
+    api.set_state(run_id, "SCHEDULED", "AwaitingRetry")
+    api.wait_for_state(run_id, "COMPLETED")
+
+    assert [(charge.kind, charge.outcome) for charge in sim.charges] == [
+        ("inline", "complete"),
+        ("build", "private_or_empty"),
+        ("build", "complete"),
+    ]
