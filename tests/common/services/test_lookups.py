@@ -82,3 +82,11 @@ def test_odd_details_do_not_cost_the_pages(brime, simulator, failed):
     result = brime.extract(URLS[:2])
     assert (result.results[0].markdown, len(result.failed)) == ("Text", len(failed or []))
     assert (result.credits_used, result.credits_estimated) == (2, True)
+
+
+def test_deeply_nested_metadata_can_be_saved(brime, simulator):
+    nested = "[" * 300 + "]" * 300
+    body = f'{{"results": [{{"url": "a", "metadata": {{"title": "A", "b": {nested}}}}}], "credits_used": -1}}'
+    simulator.fault(Fault("extract", "raw", body=body))
+    saved = brime.extract(URLS[0]).model_dump(mode="json")
+    assert (saved["results"][0]["metadata"]["title"], saved["credits_used"]) == ("A", 1)

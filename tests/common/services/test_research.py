@@ -115,7 +115,7 @@ def test_both_spellings_of_credits(brime, simulator, field):
     assert brime.research("Why?", depth="deep").credits_used == 7
 
 
-@pytest.mark.parametrize("credits", ["1e999", '"nan"', "null", "[]"])
+@pytest.mark.parametrize("credits", ["1e999", "-5", '"nan"', "null", "[]"])
 def test_odd_details_do_not_cost_the_answer(brime, simulator, credits):
     sources = '[7, {"title": "No URL"}, {"url": "https://example.com", "title": null, "score": "high"}]'
     body = f'{{"answer": "Yes", "sources": {sources}, "credits_used": {credits}, "request_id": 7}}'

@@ -1,8 +1,10 @@
 import asyncio
+import ctypes
 import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -69,3 +71,26 @@ def test_an_interrupt_cancels_the_work_and_lets_it_clean_up():
 def test_a_fork_gets_its_own_loop_and_connections(simulated_services):
     subprocess.run([sys.executable, "-c", FORKING], check=True, timeout=120)
     assert len(simulated_services.charges) == 6
+
+
+def test_a_wait_off_the_main_thread_can_be_interrupted():
+    started, steps = threading.Event(), []
+
+    async def main(caller):
+        try:
+            caller.post(started.set)
+            await asyncio.Event().wait()
+        finally:
+            steps.append("cleaned up")
+
+    def wait():
+        with suppress(TimeoutError):
+            background.run(main)
+
+    thread = threading.Thread(target=wait, daemon=True)
+    thread.start()
+    started.wait()
+    # How an orchestrator times out a task in a worker thread.
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(TimeoutError))
+    thread.join(60)
+    assert steps == ["cleaned up"]

@@ -6,7 +6,7 @@ from pydantic import AliasChoices, Field
 
 from brime_common.engine.facts import Model, OrNone
 from brime_common.errors import one_line
-from brime_common.services.brime.results import Sources, Text
+from brime_common.services.brime.results import Credits, Sources, Text
 from brime_common.wire.sse import Frame
 from brime_common.wire.text import parse_json, storable
 
@@ -63,7 +63,7 @@ class AnswerEvent(ResearchEvent):
     answer: str
     sources: OrNone[Sources] = None
     # The vendor documents both spellings.
-    credits_used: OrNone[float] = Field(None, validation_alias=AliasChoices("credits_used", "credits"))
+    credits_used: Credits = Field(None, validation_alias=AliasChoices("credits_used", "credits"))
     request_id: OrNone[str] = None
 
 

@@ -3,13 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
-from brime_common.engine.facts import JobKind, Model, Order, OrNone, Repeat, Tracker
+from brime_common.engine.facts import JobKind, Model, Order, Repeat, Tracker
 from brime_common.engine.options import WaitOptions, checked_keywords
 from brime_common.engine.record import JobRecord
 from brime_common.errors import JobError
 from brime_common.services.brime.api import BRIME, EXTRACT_PRICE, SEARCH_PRICE
 from brime_common.services.brime.requests import ExtractRequest, SearchRequest
-from brime_common.services.brime.results import ExtractResult, FailedPage, Paid, Problem, SearchResult
+from brime_common.services.brime.results import (
+    Credits,
+    ExtractResult,
+    FailedPage,
+    Paid,
+    Problem,
+    SearchResult,
+)
 
 P = TypeVar("P", bound=Paid)
 
@@ -18,7 +25,7 @@ PATIENCE = 300.0
 
 
 class _Usage(Model):
-    credits_used: OrNone[float] = None
+    credits_used: Credits = None
 
 
 class OneReply(Tracker[P], Generic[P]):

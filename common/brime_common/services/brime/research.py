@@ -10,7 +10,7 @@ from brime_common.errors import InvalidInput
 from brime_common.services.brime import events
 from brime_common.services.brime.api import BRIME, RESEARCH_PRICE
 from brime_common.services.brime.requests import MAX_BASIC_ROUNDS, ResearchRequest
-from brime_common.services.brime.results import Problem, ResearchResult, ResearchStatus, Source
+from brime_common.services.brime.results import Credits, Problem, ResearchResult, ResearchStatus, Source
 from brime_common.wire.sse import Frame
 
 # The server gives up after ten minutes. Until then, a silent request may still bring the answer.
@@ -22,7 +22,7 @@ _EMPTY = Problem(code="empty_answer", message="it ended without an answer.")
 
 class _Accepted(Model):
     job_id: JobId
-    credits_used: OrNone[float] = None
+    credits_used: Credits = None
     request_id: OrNone[str] = None
 
 

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, OnErrorOmit
 from brime_common.engine.facts import Model, OrNone
 
 Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, str) else "")]
+Credits = OrNone[Annotated[float, Field(ge=0)]]  # a negative figure would raise a budget
 
 
 class Source(Model):
@@ -65,7 +66,7 @@ class ResearchStatus(Model):
     sources_count: OrNone[int] = None
     steps_count: OrNone[int] = None
     error: OrNone[Problem] = None
-    credits_used: OrNone[float] = None
+    credits_used: Credits = None
 
 
 class SearchResult(Paid):
