@@ -76,6 +76,7 @@ class Slot:
         self._number += 1  # also if the write fails: it may have arrived
         entry = self.entry.model_copy(update={**changes, "number": self._number})
         if not await in_thread("records", _add, self._shelf, self._request, entry):
+            self._number -= 1  # or a later write would get ahead of that try, and lock it out
             raise CancelledRun("A later try of this run has taken over the job.")
         self.entry = entry
 
