@@ -12,7 +12,6 @@ from brime_common.engine.options import checked_keywords
 from brime_common.errors import InvalidInput, checked
 from brime_common.services.brime.requests import QuestionText, ResearchOptions
 from brime_common.services.brime.research import RESEARCH
-from brime_common.wire.endpoint import fingerprint
 
 
 class Question(BaseModel):
@@ -60,7 +59,7 @@ def checked_items(questions: Iterable[str | Mapping[str, Any]], defaults: Mappin
         try:
             question = checked(Question, entry)
             request = RESEARCH.request({**shared, **question.options, "query": question.question})
-            slug = fingerprint({"depth": "basic"} | request)
+            slug = RESEARCH.digest(request)
             item = Item(question.id or slug[:12], slug, request)
             if slugs_by_id.setdefault(item.id, slug) != slug:
                 raise InvalidInput(f"id: {item.id!r} already names a different question")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
+from brime_common.batch import report
 from brime_common.batch.archive import Archive
 from brime_common.batch.budget import Budget
 from brime_common.batch.questions import Item
@@ -21,8 +22,6 @@ def write_summary(
     started_at: datetime,
     finished_at: datetime,
 ) -> Manifest:
-    from brime_common.batch import report  # Jinja2 and markdown-it load only now
-
     folder, run = archive.folder, archive.run
     outcomes = [verdicts[item.slug] for item in items]
     statuses = Counter(verdict.status for verdict in outcomes)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWr
 from brime_common.engine.options import WaitOptions
 from brime_common.engine.record import JobRecord
 from brime_common.errors import JobFailed
+from brime_common.wire.endpoint import fingerprint
 from brime_common.wire.sse import Frame
 
 
@@ -92,6 +93,7 @@ class Tracker(ABC, Generic[R]):
 
     ended = False  # something said that the job is over
     settled = False  # and how it ended: `conclude` can be called
+    garbled = False  # the last event came whole, and could not be read
     owes_frame = False  # a last, empty frame should follow at once
     job_id: str | None = None
     credits: float | None = None
@@ -145,6 +147,10 @@ class JobKind(ABC, Generic[R]):
     def identity(self, request: Mapping[str, Any]) -> dict[str, Any]:
         """The part of a checked request that makes it this job. It holds no secret."""
         return dict(request)
+
+    def digest(self, request: Mapping[str, Any]) -> str:
+        """Equal for requests that ask the same. It is stored, so it must never change."""
+        return fingerprint(self.identity(request))
 
     @abstractmethod
     def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order: ...

@@ -12,7 +12,7 @@ from brime_common.engine.options import WaitOptions
 from brime_common.engine.policies import CAP, look_again_delay, resubmit_delay
 from brime_common.engine.purchase import Purchase
 from brime_common.engine.record import JobRecord, JobStore, RecordKeeper
-from brime_common.errors import AnswerLost, JobError, JobFailed
+from brime_common.errors import AnswerLost, InvalidInput, JobError, JobFailed
 
 
 class Job(Generic[R]):
@@ -55,9 +55,15 @@ class Job(Generic[R]):
 
     async def start(self) -> None:
         """Begin a try, from where an earlier one stopped."""
-        stored = await self._keeper.store.load() if self._keeper.store else None
-        if stored is None:
+        if self._keeper.store is None:
             return
+        stored = await self._keeper.store.load()
+        digest = self.kind.digest(self.request) if self.request else None
+        if stored is None:
+            self._keeper.record = self.record.model_copy(update={"request_digest": digest})
+            return
+        if digest and stored.request_digest not in (None, digest):
+            raise InvalidInput("store: holds the job of another request; give each request its own store")
         under_way = (stored.job_id or stored.in_doubt) and stored.deadline > self._now()
         resent_free = stored.in_doubt and self._order is not None and self._order.repeat is Repeat.FREE
         self._keeper.record = stored

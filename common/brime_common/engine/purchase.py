@@ -125,6 +125,12 @@ class Purchase:
             await self.listeners.notice(f"Submitted {follower.kind.name} job {tracker.job_id}")
         elif tracker.settled:
             self.keeper.record = self.keeper.record.model_copy(update=learned)
+        elif tracker.garbled:  # a second answer would be written the same way, so it is not bought
+            raise AnswerLost(
+                "The stream's last event could not be read.",
+                code="unreadable_answer",
+                remedy='Use follow="poll", which asks for the answer as JSON.',
+            )
         else:
             raise ConnectionFailed("The stream ended without an answer.", retryable=True)
 

@@ -15,6 +15,7 @@ class JobRecord(BaseModel):
 
     version: Literal[1] = 1
     key: str
+    request_digest: str | None = None  # so that another request cannot take this job for its own
     attempt: int = 1  # rises when a job is known to have failed
     job_id: str | None = None
     deadline: float

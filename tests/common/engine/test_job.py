@@ -1,6 +1,14 @@
 import pytest
 
-from brime_common import AsyncBrimeClient, JobFailed, JobRecord, RequestRefused, SubmitUncertain, WaitTimeout
+from brime_common import (
+    AsyncBrimeClient,
+    InvalidInput,
+    JobFailed,
+    JobRecord,
+    RequestRefused,
+    SubmitUncertain,
+    WaitTimeout,
+)
 from brime_common.services.brainstormer.build import BUILD
 from brime_common.services.brime.research import RESEARCH
 from brime_common.testing import BRIME_KEY, Fault, Plan
@@ -182,3 +190,10 @@ def test_look(service, simulator):
     assert job.look() is None
     assert notices[0].startswith("Could not see the job")
     assert service.product(job.look()) == simulator.charges[0].answer
+
+
+def test_a_store_does_not_answer_one_question_with_anothers_job(brime, simulator, store):
+    brime.submit("Why?", store=store)
+    with pytest.raises(InvalidInput, match="store: holds the job of another request"):
+        brime.research("How?", depth="deep", store=store)
+    assert len(simulator.charges) == 1

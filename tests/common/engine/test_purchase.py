@@ -125,9 +125,21 @@ def test_a_cut_inline_stream_resumes_where_the_server_can(brime, simulator):
     assert simulator.requests[1].headers["last-event-id"] == "4"
 
 
-@pytest.mark.parametrize("plan", [Plan(omit_final=True), Plan(terminal_data="{")])
-def test_an_inline_stream_with_no_answer_is_never_a_success(brime, simulator, plan):
-    simulator.configure(default_plan=plan)
+@pytest.mark.parametrize("data", ["{", "{}"])
+def test_an_unreadable_inline_answer_is_not_bought_again(brime, simulator, data):
+    simulator.configure(default_plan=Plan(terminal_data=data))
+    with pytest.raises(AnswerLost) as caught:
+        brime.research("Why?")
+    assert (caught.value.code, caught.value.retryable, len(simulator.charges)) == (
+        "unreadable_answer",
+        False,
+        1,
+    )
+    assert brime.research("Why?", follow="poll").answer
+
+
+def test_an_inline_stream_with_no_answer_is_never_a_success(brime, simulator):
+    simulator.configure(default_plan=Plan(omit_final=True))
     with pytest.raises(AnswerLost, match="may be charged again"):
         brime.research("Why?", max_attempts=2)
     assert len(simulator.charges) == 2

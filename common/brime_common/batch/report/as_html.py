@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def html(manifest: Manifest, rows: Iterable[Row], recent: Sequence[Manifest]) -> Iterator[str]:
-    page = _template().stream(
+    page = template().stream(
         manifest=manifest, contents=outline.contents(manifest, rows), charts=chart.charts(recent)
     )
     page.enable_buffering(50)
@@ -20,8 +20,8 @@ def html(manifest: Manifest, rows: Iterable[Row], recent: Sequence[Manifest]) ->
 
 
 @cache
-def _template() -> "Template":
-    # Slow to import, and a run's first request should not wait for them.
+def template() -> "Template":
+    """Slow to load, so a run does that while its jobs are out."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from brime_common.batch.report.answer_html import answer_html

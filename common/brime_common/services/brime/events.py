@@ -45,7 +45,7 @@ class ToolCallEvent(ResearchEvent):
 
 
 class ToolResultEvent(ResearchEvent):
-    template = "Round {0.round}: {0.result_count} results"
+    template = "Round {0.round}: results found: {0.result_count}"
     round: int
     result_count: int = 0
     top_titles: list[str] = Field(default_factory=list)
@@ -55,7 +55,7 @@ class SourcesEvent(ResearchEvent):
     sources: Sources
 
     def describe(self) -> str:
-        return f"{len(self.sources)} sources so far"
+        return f"Sources so far: {len(self.sources)}"
 
 
 class AnswerEvent(ResearchEvent):

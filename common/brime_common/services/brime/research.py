@@ -80,6 +80,7 @@ class ResearchTracker(Tracker[ResearchResult]):
             self._settle(Problem(code=event.code, message=event.message))
         elif isinstance(event, events.TimeoutEvent) and not self.settled:
             self._settle(_TIMEOUT)
+        self.garbled = not self.settled and event.event != "done"
         event.percent = self._percent()
         return event if self.settled else None
 
@@ -196,6 +197,9 @@ class Research(JobKind[ResearchResult]):
         if request["depth"] != "deep":
             raise InvalidInput('depth: only "deep" research has a job id; wait for any other')
         return request
+
+    def digest(self, request: Mapping[str, Any]) -> str:
+        return super().digest({"depth": "basic", **request})
 
     def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order:
         deep = request.get("depth") == "deep"
