@@ -1,12 +1,12 @@
 """The provider on a real cluster, beside the SDK in a `@task`: `python -m benchmarks.in_airflow [NAME…]`.
 
 Airflow keeps its default limits. CPU and memory are those of the whole cluster. Worker-seconds are the
-time for which executor slots were held. The delay runs from a job's end to its task's, or for a batch
-to its saved answer.
+lives of the task processes, from first log line to last. (Airflow's supervisor often idles for 5 s after
+a process has ended, for either side; the task holds no pool slot by then, and that is left out.)
+The delay runs from a job's end to its task's, or for a batch to its saved answer.
 """
 
 import json
-import re
 import statistics
 import subprocess
 import sys
@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -43,7 +44,7 @@ class Bench:
             with BrimeClient(BRIME_KEY, self.sim.url) as client:
                 conf["job_id"] = client.submit("Question 0?").job_id
 
-        cpu, slots, blocked, memory = self.cpu_seconds(), self.worker_seconds(), self.blocked_warnings(), []
+        cpu, blocked, memory = self.cpu_seconds(), self.blocked_warnings(), []
         run = self.cluster.api.trigger(dag_id, {"depth": "deep" if row.mode == "deep" else "basic", **conf})
         if meanwhile:
             meanwhile(run)
@@ -69,7 +70,7 @@ class Bench:
             cpu_ms_per_job=1000 * cpu / row.jobs,
             peak_mb=max(memory),
             requests_per_job=self.sim.request_counts.total() / row.jobs,
-            worker_s=self.worker_seconds() - slots,
+            worker_s=self.worker_seconds(run),
             note="; ".join(notes),
         )
 
@@ -80,15 +81,17 @@ class Bench:
     def megabytes(self) -> float:
         return self._total(lambda process: process.memory_full_info().pss) / 2**20  # forks share pages
 
-    def worker_seconds(self) -> float:
-        durations = re.findall(r"Workload finished .*? duration=([\d.]+)", self._log("scheduler"))
-        return sum(map(float, durations))
+    def worker_seconds(self, run) -> float:
+        total = 0.0
+        for file in self.cluster.log_folder(run.dag_id, run.run_id).rglob("attempt=?.log"):
+            entries = [json.loads(line) for line in file.read_bytes().splitlines()]
+            for before, entry in pairwise(entries):
+                if entry["event"] != "::group::Pre Execute":  # with which each process begins
+                    total += moment(entry["timestamp"]) - moment(before["timestamp"])
+        return total
 
     def blocked_warnings(self) -> int:
-        return self._log("triggerer").count("async thread was blocked")
-
-    def _log(self, component: str) -> str:
-        return self.cluster.processes[component].log.read_text(errors="replace")
+        return self.cluster.processes["triggerer"].log.read_bytes().count(b"async thread was blocked")
 
     def _total(self, read) -> float:
         total = 0.0

@@ -9,18 +9,19 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from airflow.sdk import Variable
 
 import brime_common
-from brime_airflow.work import FORMAT_VERSION, require_known_format
+from brime_airflow.work import FORMAT_VERSION, job_kind, require_known_format
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
     from brime_airflow.work import Work
     from brime_common import JobRecord
+    from brime_common.engine.options import WaitOptions
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ class TaskMemory:
         ti = self._ti = context["ti"]
         self._state = context["task_state_store"]
         self._request = digest(request)
+        self._is_first_start = ti.try_number == 1 and not context["task_reschedule_count"]
         # Since Airflow 3.4, the region tells the turns of a loop apart.
         region = getattr(ti, "region_id", None), getattr(ti, "region_index", None)
         place = digest(ti.dag_id, ti.run_id, ti.task_id, ti.map_index, region)
@@ -47,10 +49,9 @@ class TaskMemory:
         self.key = digest(self._generation, self._request)
 
     def get(self) -> Any:
-        entry = self._own_entry()
-        # On a first try, a Variable can only be left over from a deleted run of the same id.
-        if not entry and self._ti.try_number > 1:
-            entry = Variable.get(self._variable, None, deserialize_json=True)
+        if self._is_first_start:
+            return None  # whatever is there is left over from a deleted run of the same id
+        entry = self._own_entry() or Variable.get(self._variable, None, deserialize_json=True)
         if not entry:
             return None
         require_known_format(entry)
@@ -60,14 +61,15 @@ class TaskMemory:
         """Whatever was set since the last clear, for any request."""
         return self._own_entry().get("value")
 
-    def set(self, value: Any) -> None:
+    def set(self, value: Any, *, for_retries: bool = True) -> None:
         entry = {
             "version": FORMAT_VERSION,
             "generation": self._generation,
             "request": self._request,
             "value": value,
         }
-        self._state.set(STATE_KEY, entry)
+        if for_retries:
+            self._state.set(STATE_KEY, entry)
         ti = self._ti
         about = f"Lets {ti.dag_id}.{ti.task_id} of {ti.run_id} reattach to its job after a clear."
         try:
@@ -91,14 +93,19 @@ class TaskStore:
     """The engine's `JobStore`."""
 
     def __init__(self, context: Context, work: Work) -> None:
+        from brime_common.engine.facts import Repeat
+
         request = work["kind"], work["conn_id"], work["request"], work["options"].get("idempotency_key")
         self.memory = TaskMemory(context, request)
         self.saved: JobRecord | None = None
+        order = job_kind(work["kind"]).order(work["request"] or {}, cast("WaitOptions", work["options"]))
+        self._resends_are_free = order.repeat is Repeat.FREE
 
     async def load(self) -> JobRecord | None:
         stored = self.memory.get()
         return brime_common.JobRecord.model_validate(stored) if stored else None
 
     async def save(self, record: JobRecord) -> None:
-        self.memory.set(record.model_dump())
+        # Before a deduplicated send, spare the api-server a write: a retry comes to the same key anyway.
+        self.memory.set(record.model_dump(), for_retries=not (record.in_doubt and self._resends_are_free))
         self.saved = record

@@ -75,6 +75,7 @@ class AirflowCluster:
             **airflow_settings(home, dags_folder),
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
             "NO_PROXY": ",".join(filter(None, ["127.0.0.1", os.environ.get("NO_PROXY")])),
+            "PYTHONUNBUFFERED": "1",  # so that the logs are up to date
             "AIRFLOW__API__HOST": "127.0.0.1",
             "AIRFLOW__API__PORT": str(port),
             "AIRFLOW__API__BASE_URL": self.url,
@@ -88,6 +89,8 @@ class AirflowCluster:
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
             **(settings or {}),
         }
+        # An installed package has bytecode. Without it, every task would compile our source again.
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def __enter__(self) -> Self:
         self.home.mkdir(parents=True, exist_ok=True)
@@ -123,9 +126,12 @@ class AirflowCluster:
             raise RuntimeError(f"airflow {' '.join(arguments)} failed:\n{done.stdout}\n{done.stderr}")
         return done.stdout
 
+    def log_folder(self, dag_id: str, run_id: str) -> Path:
+        return self.home / "logs" / f"dag_id={dag_id}" / f"run_id={run_id}"
+
     def task_log(self, dag_id: str, run_id: str, task_id: str) -> list[dict[str, Any]]:
         """What worker and triggerer have logged so far for all tries of a task, in order of time."""
-        folder = self.home / "logs" / f"dag_id={dag_id}" / f"run_id={run_id}" / f"task_id={task_id}"
+        folder = self.log_folder(dag_id, run_id) / f"task_id={task_id}"
         # The last piece of a file is empty, or a line that is still being written.
         lines = [line for file in folder.rglob("*.log") for line in file.read_bytes().split(b"\n")[:-1]]
         return sorted(map(json.loads, lines), key=lambda entry: entry.get("timestamp", ""))

@@ -21,12 +21,6 @@ for name, mode in {
     with DAG(f"sensor_{name}"):
         BrimeResearchSensor(task_id="ask", job_id="{{ dag_run.conf.job_id }}", **mode)
 
-for jobs in (32, 100, 1000):
-    with DAG(f"mapped_{jobs}"):
-        BrimeResearchOperator.partial(task_id="ask", depth=DEPTH, deferrable=True, wait_timeout=3600).expand(
-            query=[f"Question {number}?" for number in range(jobs)]
-        )
-
 with DAG("batch"):
     BrimeResearchBatchOperator(
         task_id="ask",
