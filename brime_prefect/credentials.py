@@ -55,11 +55,11 @@ class BrimeCredentials(_Account, CredentialsBlock):
 
     _block_type_name = "Brime Credentials"
 
-    api_key: SecretStr = Field(title="API Key", description="Starts with `sk-brime-`.")
+    api_key: SecretStr = Field(title="API Key", description="Starts with sk-brime-.")
     base_url: str | None = Field(
         default=None,
         title="Base URL",
-        description=f"If empty, `BRIME_BASE_URL` or `{BRIME.default_base_url}`.",
+        description=f"If empty, BRIME_BASE_URL or {BRIME.default_base_url}.",
     )
 
     def get_client(self) -> BrimeClient:
@@ -89,12 +89,12 @@ class BrainstormerCredentials(_Account, CredentialsBlock):
     _block_type_name = "Brainstormer Credentials"
 
     api_key: SecretStr = Field(
-        title="API Key", description="Starts with `brs_live_`, and needs the scope `agents:write`."
+        title="API Key", description="Starts with brs_live_, and needs the scope agents:write."
     )
     base_url: str | None = Field(
         default=None,
         title="Base URL",
-        description=f"If empty, `BRAINSTORMER_BASE_URL` or `{BRAINSTORMER.default_base_url}`.",
+        description=f"If empty, BRAINSTORMER_BASE_URL or {BRAINSTORMER.default_base_url}.",
     )
 
     def get_client(self) -> BrainstormerClient:

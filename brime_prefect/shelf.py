@@ -40,7 +40,9 @@ class FlowRunShelf:
     def add(self, key: str, value: str) -> bool:
         client = prefect_client()
         try:
-            client.create_flow_run_input(self.flow_run_id, _PREFIX + key, value)
+            # Not `create_flow_run_input`, which raises a NameError in Prefect 3.4.0.
+            entry = {"key": _PREFIX + key, "value": value}
+            client.request("POST", "/flow_runs/{id}/input", path_params={"id": self.flow_run_id}, json=entry)
         except PrefectHTTPStatusError as error:
             if error.response.status_code != 409:
                 raise

@@ -5,6 +5,7 @@ from datetime import timedelta
 from operator import itemgetter
 from typing import Unpack
 
+from brime_common.batch.folder import without_password
 from brime_common.batch.options import BatchKeywords
 from brime_common.batch.stored import Manifest
 from brime_common.engine.client import AsyncClient
@@ -118,7 +119,10 @@ async def _research_batch(
     **options: Unpack[BatchKeywords],
 ) -> Manifest:
     """Answer many questions into a new folder under `result_path`, with a report. A retry resumes."""
-    async with brime_client(credentials) as client, Reporter("brime.batch", result_path, report) as reporter:
+    async with (
+        brime_client(credentials) as client,
+        Reporter("brime.batch", _batch_name(result_path), report) as reporter,
+    ):
         if options.get("run") is None:
             # The questions are only a landmark: a retry with one of them edited must still find the rest.
             digest = fingerprint(client.account, reporter.topic, result_path)
@@ -182,6 +186,10 @@ def _id_of(job: str | ResearchJob | BuildJob) -> str:
     return job.build_id if isinstance(job, BuildJob) else job
 
 
+def _batch_name(result_path: object) -> str:
+    return f"Batch into {without_password(result_path)}"
+
+
 def _pages(urls: object) -> object:
     if not isinstance(urls, list | tuple) or not urls:
         return urls
@@ -193,6 +201,6 @@ submit_research, asubmit_research = twins(_submit_research, itemgetter("query"))
 wait_for_research, await_for_research = twins(_wait_for_research, lambda given: _id_of(given["job_id"]))
 search, asearch = twins(_search, itemgetter("query"))
 extract, aextract = twins(_extract, lambda given: _pages(given["urls"]))
-research_batch, aresearch_batch = twins(_research_batch, lambda given: f"Batch into {given['result_path']}")
+research_batch, aresearch_batch = twins(_research_batch, lambda given: _batch_name(given["result_path"]))
 build_agent, abuild_agent = twins(_build_agent, itemgetter("url"))
 wait_for_build, await_for_build = twins(_wait_for_build, lambda given: _id_of(given["build_id"]))

@@ -151,10 +151,16 @@ def test_runs_are_named_after_their_subject_as_plain_text(sim, api):
         research("Is {x} <b>50%</b> of\nA/B & C?")
         research("long " * 100)
         build_agent(CHANNEL)
+        research_batch([""], "sftp://me:secret@127.0.0.1:1/answers", return_state=True)
 
     run_id = ask(return_state=True).state_details.flow_run_id
-    names = {run["name"] for run in api.task_runs(run_id, 3)}
-    assert names == {"Is {x} <b>50%</b> of A/B & C?", "long " * 15 + "long…", CHANNEL}
+    names = {run["name"] for run in api.task_runs(run_id, 4)}
+    assert names == {
+        "Is {x} <b>50%</b> of A/B & C?",
+        "long " * 15 + "long…",
+        CHANNEL,
+        "Batch into sftp://127.0.0.1:1/answers",
+    }
 
 
 def test_bad_input_is_named_before_anything_is_sent_and_is_not_retried(sim, api, tmp_path):

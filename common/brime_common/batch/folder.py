@@ -24,6 +24,10 @@ class Files(Protocol):
     def remove(self, name: str) -> None: ...
 
 
+def without_password(root: object) -> str:
+    return re.sub(r"(?<=://)[^/]*:[^/]*@", "", str(root))
+
+
 class Folder:
     """Names are relative to the root, with forward slashes."""
 
@@ -37,7 +41,7 @@ class Folder:
         self._files: Files
         if "://" in str(root) and not str(root).startswith("file://"):
             self._files = _ObjectStore(root, storage_options or {})
-            self._shown = re.sub(r"(?<=://)[^/]*:[^/]*@", "", str(root)).rstrip("/")  # without a password
+            self._shown = without_password(root).rstrip("/")
         else:
             path = _local_path(str(root).removeprefix("file://"))
             self._files = _LocalFiles(path)
