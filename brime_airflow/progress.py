@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextvars
 import re
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +54,23 @@ class ProgressLog:
             if value is not None
         ]
         self.notice(f"Finished: {', '.join(shown)}")
+
+
+class TriggerProgressLog:
+    """Writes from a thread. A line costs Airflow most of a millisecond, and blocks while its pipe is full."""
+
+    _writer = ThreadPoolExecutor(1, thread_name_prefix="brime-log")  # starts on first use
+
+    def __init__(self, log: Logger) -> None:
+        self._progress = ProgressLog(log)
+
+    async def event(self, event: Event) -> None:
+        await self.notice(event.describe())
+
+    async def notice(self, line: str) -> None:
+        context = contextvars.copy_context()  # it says whose log the line belongs in
+        loop = asyncio.get_running_loop()
+        await loop.run_in_executor(self._writer, context.run, self._progress.notice, line)
 
 
 def count_success(work: Work, result: Mapping[str, Any], tags: dict[str, str]) -> None:

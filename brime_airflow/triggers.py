@@ -11,7 +11,7 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 import brime_common
-from brime_airflow.progress import ProgressLog
+from brime_airflow.progress import TriggerProgressLog
 from brime_airflow.work import (
     FORMAT_VERSION,
     Outcome,
@@ -62,7 +62,7 @@ class JobTrigger(ServiceTrigger):
     """Follows a job, runs an inline call, or sleeps until a resubmission is due."""
 
     async def wait(self, client: Any, outcome: Outcome) -> None:
-        work, progress = self.work, ProgressLog(self.log)
+        work, progress = self.work, TriggerProgressLog(self.log)
         job = client.job(
             job_kind(work["kind"]),
             work["request"],
@@ -82,7 +82,7 @@ class BatchTrigger(ServiceTrigger):
     """Safe to repeat: the run resumes from its folder, whose lease lets one copy work at a time."""
 
     async def wait(self, client: Any, outcome: Outcome) -> None:
-        request, progress = dict(self.work["request"] or {}), ProgressLog(self.log)
+        request, progress = dict(self.work["request"] or {}), TriggerProgressLog(self.log)
         questions, result_path = await asyncio.to_thread(
             _batch_input, request.pop("result_path"), request["run"]
         )

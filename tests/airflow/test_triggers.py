@@ -67,6 +67,20 @@ def test_an_unknown_format_is_refused():
         JobTrigger(work("research", version=2))
 
 
+async def test_progress_is_not_written_on_the_loop(sim):
+    class Log(list):
+        def info(self, template, *values):
+            self.append(threading.current_thread())
+
+    trigger = following(submit())
+    trigger._log = writers = Log()
+    [event] = [event async for event in trigger.run()]
+
+    assert event.payload["result"]["answer"]
+    assert writers
+    assert threading.current_thread() not in writers
+
+
 class SlowSecrets(BaseSecretsBackend):
     """Answers only once the loop has run other code meanwhile."""
 
