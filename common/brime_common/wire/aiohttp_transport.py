@@ -15,17 +15,24 @@ from brime_common.wire.transport import CONNECT_TIMEOUT, WireFault, ca_bundle, p
 
 _FAULTS = (OSError, aiohttp.ClientError, HttpProcessingError)
 _NEVER_OPENED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_READS_A_TURN = 32
 
 
 class _Pool:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.users = 0
+        self._reads = asyncio.Semaphore(_READS_A_TURN)
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),  # each followed job holds a connection
             cookie_jar=aiohttp.DummyCookieJar(),  # accounts share this pool
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_TIMEOUT),
         )
+
+    async def take_turn(self) -> None:
+        """If a thousand streams speak at once, parsing them all in one turn would stall the loop."""
+        await self._reads.acquire()
+        self.loop.call_soon(self._reads.release)
 
 
 _pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
@@ -46,10 +53,10 @@ class AiohttpTransport:
                 self._tls = await asyncio.to_thread(_shared_tls_context, self._ca_bundle)
             except OSError as error:
                 raise WireFault(error, sent=False) from None
-        session = await self._session()
+        pool = await self._own_pool()
         try:
             async with asyncio.timeout(timeout):
-                reply = await session.request(
+                reply = await pool.session.request(
                     method,
                     URL(url, encoded=True),
                     headers=headers,
@@ -63,16 +70,16 @@ class AiohttpTransport:
             raise WireFault(OSError(f"the proxy answered {error.status}"), sent=False) from None
         except _FAULTS as error:
             raise WireFault(error, sent=not isinstance(error, _NEVER_OPENED)) from None
-        return _Response(reply)
+        return _Response(reply, pool)
 
-    async def _session(self) -> aiohttp.ClientSession:
+    async def _own_pool(self) -> _Pool:
         loop = asyncio.get_running_loop()
         if self._pool and self._pool.loop is not loop:  # as under a second `asyncio.run`
             await self.close()
         if self._pool is None:
             self._pool = _pools.get(loop) or _pools.setdefault(loop, _Pool(loop))
             self._pool.users += 1
-        return self._pool.session
+        return self._pool
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -88,10 +95,11 @@ class AiohttpTransport:
 
 
 class _Response:
-    def __init__(self, reply: aiohttp.ClientResponse) -> None:
+    def __init__(self, reply: aiohttp.ClientResponse, pool: _Pool) -> None:
         self.status = reply.status
         self.headers: Mapping[str, str] = reply.headers
         self._reply = reply
+        self._pool = pool
         self._fault: BaseException | None = None
 
     async def read(self, timeout: float) -> bytes:
@@ -108,9 +116,11 @@ class _Response:
             if content.at_eof():
                 return b""
             async with asyncio.timeout(timeout):
-                return await content.readany()
+                arrived = await content.readany()
         except _FAULTS as error:
             raise WireFault(error) from None
+        await self._pool.take_turn()
+        return arrived
 
     def close(self) -> None:
         self._reply.release()  # keeps the connection only if the body was read to its end
