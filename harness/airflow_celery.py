@@ -37,6 +37,8 @@ def celery_airflow(
             "AIRFLOW__CELERY__BROKER_URL": broker,
             "AIRFLOW__CELERY__WORKER_CONCURRENCY": str(slots),
             "AIRFLOW__CELERY__SYNC_PARALLELISM": "1",
+            # A slot can stay taken for this long after its task has ended.
+            "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "2",
             # All of it shares one machine, which may be small and busy.
             "AIRFLOW__CELERY__OPERATION_TIMEOUT": "30",
             "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "30",

@@ -1,4 +1,4 @@
-"""Flows on Dask. As a program: FLOW, the scheduler's address, a JSON file of arguments, one for the result."""
+"""Flows on Dask. As a program, it takes a flow, an address, and JSON files for arguments and result."""
 
 import json
 import sys

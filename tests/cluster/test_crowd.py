@@ -1,4 +1,4 @@
-"""1,000 deferred tasks on one triggerer. It gets them all at once, as after a failover, and they end at once."""
+"""1,000 deferred tasks on one triggerer. They come at once, as after a failover, and end at once."""
 
 import json
 import time

@@ -20,7 +20,8 @@ pytestmark = pytest.mark.timeout(1800)
 FLOWS = Path(__file__).with_name("flows.py")
 WORKERS = ["worker-1", "worker-2"]
 DASK_SETTINGS = {
-    "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": f"{PRESUMED_DEAD_AFTER}s",
+    # Dask checks only once in this time, so it can take twice as long to notice.
+    "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": f"{PRESUMED_DEAD_AFTER // 2}s",
     # By default Dask gives up on a task that has seen four workers die, as a batch here may.
     "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "10",
 }
