@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 UV := .work/uv/bin/uv
-GROUPS := --group test --group lint
+GROUPS := --group test --group lint --group bench
 
 export UV_CACHE_DIR ?= $(CURDIR)/.work/uv-cache
 export UV_LINK_MODE ?= hardlink
@@ -13,7 +13,7 @@ override QUESTION := $(value QUESTION)
 override QUESTIONS := $(value QUESTIONS)
 export QUESTION QUESTIONS LIVE
 
-.PHONY: demo test test-core lint test-cluster test-install test-live bench lock
+.PHONY: demo test test-core lint test-oldest test-cluster test-install test-live bench lock
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m demo.main
@@ -39,6 +39,19 @@ test-cluster:
 	@$(MAKE) -s VENV=.venv-cluster GROUPS='--group test --group cluster' .venv-cluster/ready
 	@$(UV) pip install -q -p .venv-cluster --compile-bytecode 'celery<5.7' # Airflow's provider cannot import 5.7
 	.venv-cluster/bin/pytest -v --durations=5 tests/cluster -k '$(ONLY)' --seed $(or $(SEED),1)
+
+# The core comes first and alone, as the orchestrators would pull its libraries above their floors.
+test-oldest: | $(UV)
+	$(call on-oldest,core,,tests/common)
+	$(call on-oldest,airflow,--extra airflow,tests/airflow)
+	$(call on-oldest,prefect,--extra prefect,tests/prefect)
+
+define on-oldest
+	$(PYTHON) -m venv --clear --without-pip .work/oldest-$1
+	$(UV) pip compile -q -p .work/oldest-$1 pyproject.toml $2 --resolution lowest-direct -o .work/oldest-$1/all.txt
+	$(UV) pip install -q -p .work/oldest-$1 --compile-bytecode -r .work/oldest-$1/all.txt -e . --group test
+	.work/oldest-$1/bin/python -m pytest -q $3
+endef
 
 test-install: $(VENV)/ready
 	$(BIN)/pytest -q tests/install
