@@ -3,12 +3,16 @@
 import asyncio
 import logging
 from collections.abc import Awaitable
+from datetime import UTC, datetime
 from typing import Any, Self, TypeVar
 from uuid import UUID, uuid4
 
+from prefect.client.schemas.actions import LogCreate
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.events import emit_event
 from prefect.logging import get_logger, get_run_logger
+from prefect.settings import get_current_settings
+from prefect.utilities.context import get_task_and_flow_run_ids
 from pydantic import BaseModel
 
 from brime_common.batch.stored import Manifest
@@ -17,7 +21,7 @@ from brime_common.engine.record import JobRecord
 from brime_common.errors import BatchIncomplete, JobError, checked, one_line
 from brime_common.wire.endpoint import fingerprint
 
-from .api import in_thread
+from .api import in_thread, prefect_client
 from .artifacts import publish
 from .progress import ProgressBar
 
@@ -25,6 +29,7 @@ T = TypeVar("T", bound=BaseModel)
 
 # A result is held back no longer than this for Prefect's API, whose client retries for a minute.
 PATIENCE = 5.0
+LAST_WORDS = 0.4  # and the end of a wait no longer than this
 
 _EVENT_FIELDS = {
     *("job_id", "build_id", "request_id", "credits_used", "attempts", "reused", "partial"),
@@ -61,7 +66,7 @@ class Reporter:
             if isinstance(error, JobError):
                 await self._failed(error)
             elif isinstance(error, asyncio.CancelledError):
-                self._say(self._what_runs_on(), logging.WARNING)
+                await self._say_last(self._what_runs_on())
         finally:
             self._bar.drop()
 
@@ -91,7 +96,7 @@ class Reporter:
             await self._finish(result, self._emit(self.success_event, {"code": None, **facts}, event_id))
         return result
 
-    async def at_best(self, what: str, doing: Awaitable[object]) -> None:
+    async def at_best(self, what: str, doing: Awaitable[object], patience: float = PATIENCE) -> None:
         """Wait a short while for something that the result does not depend on. It goes on after that."""
 
         async def logged() -> None:
@@ -100,7 +105,7 @@ class Reporter:
             except Exception as error:
                 self._say(f"Could not {what}: {error!r}", logging.WARNING)
 
-        await asyncio.wait([asyncio.create_task(logged())], timeout=PATIENCE)
+        await asyncio.wait([asyncio.create_task(logged())], timeout=patience)
 
     async def _failed(self, error: JobError) -> None:
         if not self._enabled:
@@ -150,7 +155,26 @@ class Reporter:
             )
         return "Stopped. A retry goes on from here."
 
+    async def _say_last(self, text: str) -> None:
+        """Prefect sends logs in batches, and a cancelled run's process may end before the next one."""
+        self._log.warning("%s", text, extra={"send_to_api": False})
+        await self.at_best("send that line", in_thread("reports", _send_warning, text), LAST_WORDS)
+
     def _say(self, text: str, level: int = logging.INFO) -> None:
         if text != self._last_line:
             self._last_line = text
             self._log.log(level, "%s", one_line(text))
+
+
+def _send_warning(text: str) -> None:
+    task_run_id, flow_run_id = get_task_and_flow_run_ids()
+    if flow_run_id and get_current_settings().logging.to_api.enabled:
+        line = LogCreate(
+            name="prefect.task_runs",
+            level=logging.WARNING,
+            message=text,
+            timestamp=datetime.now(UTC),
+            flow_run_id=flow_run_id,
+            task_run_id=task_run_id,
+        )
+        prefect_client().create_logs([line])

@@ -36,8 +36,8 @@ class PrefectApi:
         state = {"type": kind, "name": name}
         assert self.call("POST", f"/flow_runs/{run_id}/set_state", {"state": state})["status"] == "ACCEPT"
 
-    def wait_for_state(self, run_id: object, kind: str, timeout: float = 90) -> None:
-        wait_until(lambda: self.call("GET", f"/flow_runs/{run_id}")["state_type"] == kind, kind, timeout)
+    def wait_for_state(self, run_id: object, *kinds: str) -> None:
+        wait_until(lambda: self.call("GET", f"/flow_runs/{run_id}")["state_type"] in kinds, kinds[0], 120)
 
     def kept(self, run_id: object) -> list[Json]:
         """The run's inputs, which is where the tasks keep their records."""

@@ -55,4 +55,6 @@ def api(server):
 @pytest.fixture
 def child_env(server, sim):
     """For a process that runs flows against the same server and simulator."""
-    return os.environ | {"PREFECT_API_URL": server.api_url, "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    env = os.environ | {"PREFECT_API_URL": server.api_url, "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    del env["PREFECT_LOGGING_TO_API_BATCH_INTERVAL"]  # it would hide lines that a dying process loses
+    return env

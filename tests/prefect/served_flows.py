@@ -23,7 +23,8 @@ def mixed(pid_file: str):
 
 
 @flow
-def approved():
+def approved(pid_file: str):
+    Path(pid_file).write_text(str(os.getpid()))
     research("to be approved")
     if flow_run.run_count == 1:  # resuming does not count as a try
         suspend_flow_run(key="approval")

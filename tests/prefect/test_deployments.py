@@ -3,8 +3,10 @@
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from brime_common.testing import Fault, Plan
@@ -53,14 +55,18 @@ def test_a_run_that_is_killed_and_then_cancelled_buys_nothing_again(served, sim,
 
 
 def test_a_suspended_run_keeps_its_answers_and_a_retry_by_hand_gets_past_a_permanent_failure(
-    served, sim, api
+    served, sim, api, tmp_path
 ):
     sim.plan(Plan(outcome="private_or_empty"), match="private")
 
-    run_id = api.start("approved/served")
+    pid_file = tmp_path / "pid"
+    run_id = api.start("approved/served", pid_file=str(pid_file))
     api.wait_for_state(run_id, "PAUSED")
     api.call("POST", f"/flow_runs/{run_id}/resume")
-    api.wait_for_state(run_id, "FAILED")
+    api.log(run_id, until="private_or_empty")
+    api.wait_for_state(run_id, "FAILED", "CRASHED")  # Prefect 3.4 turns the one into the other
+    wait_until(lambda: not psutil.pid_exists(int(pid_file.read_text())), "the run's process to end")
+    time.sleep(1)  # for the runner to report that
     api.set_state(run_id, "SCHEDULED", "AwaitingRetry")
     api.wait_for_state(run_id, "COMPLETED")
 

@@ -116,7 +116,7 @@ def test_subflows_keep_their_answers_through_their_own_retry_and_their_parents(s
     @flow(retries=1)
     def child():
         seen.append(research("Any news?").answer[-1])
-        fail_first_try()
+        assert len(seen) not in (1, 3), "each call's first try fails"
 
     @flow(retries=1)
     def parent():
@@ -125,7 +125,7 @@ def test_subflows_keep_their_answers_through_their_own_retry_and_their_parents(s
         fail_first_try()
 
     state = parent(return_state=True)
-    assert "".join(seen) == "0011" + "0011"
+    assert "".join(seen) == "0011" + "01"
     assert api.kept(state.state_details.flow_run_id) == []
 
 

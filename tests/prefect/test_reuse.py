@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from prefect import flow
+from prefect.filesystems import LocalFileSystem
 from prefect.runtime import flow_run
 from prefect.settings import PREFECT_TASKS_REFRESH_CACHE, temporary_settings
 
@@ -12,6 +13,11 @@ from brime_common.testing import Plan
 from brime_prefect import BrimeCredentials, aresearch, research
 
 DAY = timedelta(days=1)
+
+
+def storage_in(folder):
+    LocalFileSystem(basepath=str(folder)).save("answers", overwrite=True)
+    return "local-file-system/answers"
 
 
 @pytest.fixture
@@ -89,7 +95,7 @@ def test_a_partial_answer_is_not_cached(sim, ask):
 
 
 def test_the_cache_is_in_the_tasks_result_storage_and_a_damaged_one_is_passed_over(ask, tmp_path):
-    stored = research.with_options(result_storage=tmp_path)
+    stored = research.with_options(result_storage=storage_in(tmp_path))
     ask(stored, reuse_for=DAY)
     assert ask(stored, reuse_for=DAY).result().reused
 
@@ -100,5 +106,5 @@ def test_the_cache_is_in_the_tasks_result_storage_and_a_damaged_one_is_passed_ov
 
 def test_an_unwritable_cache_does_not_lose_the_answer(ask, tmp_path):
     (tmp_path / "file").touch()
-    stored = research.with_options(result_storage=tmp_path / "file" / "folder")
+    stored = research.with_options(result_storage=storage_in(tmp_path / "file" / "folder"))
     assert ask(stored, reuse_for=DAY).result().answer == "answer 0"

@@ -58,8 +58,9 @@ def test_an_inline_answer_that_comes_between_two_tries_is_not_bought_again(sim):
     def ask():
         try:
             return research.with_options(timeout_seconds=1 if flow_run.run_count == 1 else 60)("slow")
-        finally:
+        except TimeoutError:
             wait_until(lambda: sim.charges[0].ended_at, "the job's end")
+            raise RuntimeError("too slow") from None
 
     assert [ask().answer] == [charge.answer for charge in sim.charges]
 
