@@ -78,8 +78,9 @@ class ServiceTask(BaseOperator):
             # Not super(): a sensor's own would turn any failure into a skip under `soft_fail`.
             return BaseOperator.resume_execution(self, next_method, next_kwargs, context)
 
-    def execute_complete(self, context: Context, work: Work, event: Outcome) -> Any:
-        require_known_format(event)
+    def execute_complete(self, context: Context, event: Outcome) -> Any:
+        work = event["work"]
+        require_known_format(work)
         if "result" in event:
             return self.deliver(context, work, event["result"])
         self.take_note(context, work, event)
@@ -131,7 +132,7 @@ class ServiceTask(BaseOperator):
         work, timeout = trigger.work, None
         if work["give_up_at"]:
             timeout = timedelta(seconds=max(work["give_up_at"] - time.time(), 0) + BACKSTOP_DELAY)
-        self.defer(trigger=trigger, method_name="execute_complete", kwargs={"work": work}, timeout=timeout)
+        self.defer(trigger=trigger, method_name="execute_complete", timeout=timeout)
 
     def deliver(self, context: Context, work: Work, result: dict[str, Any]) -> Any:
         """End in success. What this returns goes to XCom."""

@@ -13,7 +13,6 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 import brime_common
 from brime_airflow.progress import TriggerProgressLog
 from brime_airflow.work import (
-    FORMAT_VERSION,
     Outcome,
     Work,
     hook_for,
@@ -36,7 +35,7 @@ class ServiceTrigger(BaseTrigger):
         return f"{type(self).__module__}.{type(self).__name__}", {"work": self.work, "record": self.record}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        outcome = Outcome(version=FORMAT_VERSION)
+        outcome = Outcome(work=self.work)
         give_up_at = self.work["give_up_at"]
         # The scheduler would notice `execution_timeout` only at its next check, up to 15 s late.
         limit = asyncio.timeout(give_up_at and give_up_at - time.time())

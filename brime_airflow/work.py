@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from brime_common import InvalidInput, JobError
     from brime_common.engine.facts import JobKind
 
-# Of `Work`, `Outcome` and stored records, which can outlive an upgrade of this package.
+# Of `Work` with its `Outcome`, and of stored records, which can outlive an upgrade of this package.
 FORMAT_VERSION = 1
 
 _JOB_KINDS = {
@@ -38,7 +39,7 @@ class Work(TypedDict):
 class Outcome(TypedDict):
     """A trigger's event. With no result, error or `overdue`, the worker must take the next step."""
 
-    version: int
+    work: Work  # not in the arguments of `defer`, which `dag.test()` drops on Airflow 3.3
     record: NotRequired[dict[str, Any]]
     result: NotRequired[dict[str, Any]]
     error: NotRequired[dict[str, Any]]
@@ -58,7 +59,7 @@ def refused(error: InvalidInput) -> JobError:
     return brime_common.JobError(str(error), code="invalid_input")
 
 
-def require_known_format(data: Work | Outcome) -> None:
+def require_known_format(data: Mapping[str, Any]) -> None:
     if data.get("version") != FORMAT_VERSION:
         raise RuntimeError(
             f"Got format {data.get('version')} where {FORMAT_VERSION} is known. "

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 import uuid
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,11 +21,14 @@ class AirflowApi:
     def __init__(self, url: str) -> None:
         self.url = url
         self._token: str | None = None
+        # On SQLite, concurrent writes can deadlock the api-server, and take the scheduler down with it.
+        self._writing = threading.Lock()
 
     def call(self, method: str, path: str, body: object = None, **query: object) -> Any:
         self._token = self._token or self._send("GET", "/auth/token")["access_token"]
         headers = {"Authorization": f"Bearer {self._token}"}
-        return self._send(method, f"/api/v2{path}", json=body, params=query, headers=headers)
+        with nullcontext() if method == "GET" else self._writing:
+            return self._send(method, f"/api/v2{path}", json=body, params=query, headers=headers)
 
     def health(self) -> dict[str, Any]:
         """The state of each component; empty while the api-server is not listening."""

@@ -76,6 +76,8 @@ class AirflowCluster:
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
             "NO_PROXY": ",".join(filter(None, ["127.0.0.1", os.environ.get("NO_PROXY")])),
             "PYTHONUNBUFFERED": "1",  # so that the logs are up to date
+            # On a busy machine, SQLite's usual 5 s of patience would crash the scheduler.
+            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home.absolute()}/airflow.db?timeout=60",
             "AIRFLOW__API__HOST": "127.0.0.1",
             "AIRFLOW__API__PORT": str(port),
             "AIRFLOW__API__BASE_URL": self.url,
@@ -136,9 +138,12 @@ class AirflowCluster:
         lines = [line for file in folder.rglob("*.log") for line in file.read_bytes().split(b"\n")[:-1]]
         return sorted(map(json.loads, lines), key=lambda entry: entry.get("timestamp", ""))
 
-    def _is_healthy(self) -> bool:
-        for process in self.processes.values():
+    def check_alive(self) -> None:
+        for process in list(self.processes.values()):
             process.check_alive()
+
+    def _is_healthy(self) -> bool:
+        self.check_alive()
         commands = {arguments[0].replace("-", "_") for arguments in self.components.values()}
         health = self.api.health()
         return bool(health) and all(health[name]["status"] == "healthy" for name in commands & health.keys())

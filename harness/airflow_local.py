@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -13,7 +14,11 @@ class LocalRun:
 
     def __init__(self, dag: DAG, conf: dict[str, Any] | None = None) -> None:
         _register(dag)
-        self._run = dag.test(run_conf=conf)
+        on_sigterm = signal.getsignal(signal.SIGTERM)  # each task replaces it, and does not put it back
+        try:
+            self._run = dag.test(run_conf=conf)
+        finally:
+            signal.signal(signal.SIGTERM, on_sigterm)
         self.state = self._run.state
 
     def task(self, task_id: str, map_index: int = -1) -> Any:

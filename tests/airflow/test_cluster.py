@@ -37,7 +37,7 @@ class Scenario:
         return [entry["event"] for entry in self.log if text in entry["event"]]
 
     def wait_for(self, what, check):
-        return wait_until(check, what, timeout=240, interval=0.5)
+        return wait_until(lambda: self.cluster.check_alive() or check(), what, timeout=240, interval=0.5)
 
     def wait_for_line(self, text, times=1):
         self.wait_for(f"{text!r} in the log", lambda: len(self.lines(text)) >= times)
