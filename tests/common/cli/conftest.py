@@ -24,7 +24,9 @@ def sim(simulated_services, tmp_path, monkeypatch):
 @pytest.fixture
 def cli():
     """Runs a command in this process."""
-    return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
+    runner = CliRunner()
+    runner.mix_stderr = False  # for click 8.1; later ones always keep the streams apart
+    return lambda *arguments: runner.invoke(main, arguments, catch_exceptions=False)
 
 
 @pytest.fixture
