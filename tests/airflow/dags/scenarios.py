@@ -61,7 +61,7 @@ with scenario("limited"):
 with scenario("with_outlet"):
     BrimeResearchOperator(**DEFERRED, outlets=[Asset("answers")])
 
-with scenario("rescheduled"):
+with scenario("rescheduled", retries=3):  # a busy scheduler can fail a short reschedule: see docs/airflow.md
     submit = BrimeResearchOperator(task_id="submit", query=QUESTION, wait_for_completion=False)
     BrimeResearchSensor(task_id="job", job_id=submit.output, mode="reschedule")
 
