@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from tests.cluster.campaign import Campaign
@@ -8,6 +10,10 @@ FIGURES = pytest.StashKey[dict]()
 def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="of the simulator's faults, and of kills and pauses")
     parser.addoption("--scale", type=float, default=1, help="multiplies the number of jobs")
+
+
+def pytest_configure():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped, as on Ctrl-C
 
 
 @pytest.fixture
