@@ -19,8 +19,8 @@ from prefect.settings import get_current_settings
 
 T = TypeVar("T")
 
-# Two lanes, so that a job's record never queues behind progress bars.
-Lane = Literal["records", "reports"]
+# Separate lanes, so that what is paid for never queues behind new orders or behind progress bars.
+Lane = Literal["orders", "outcomes", "reports"]
 _THREADS_PER_LANE = 4
 _creating = threading.Lock()
 

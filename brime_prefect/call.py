@@ -94,7 +94,7 @@ class Call(Generic[R]):
             result = await flight.result()
         except JobError as error:
             if is_final(error):
-                await self._keep(slot.write(failure=error.to_dict()))
+                await self._keep(slot.write("outcomes", failure=error.to_dict()))
             raise
         if not flight.job_id:  # with an id, the service keeps the result for us
             await self._keep(slot.keep_result(result))

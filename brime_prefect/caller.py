@@ -21,7 +21,7 @@ class Caller(BaseModel, frozen=True):
     id: UUID
     tries: dict[str, float]  # for each enclosing run, a number that rises whenever it starts over
     landmarks: frozenset[str]  # names of enclosing steps that stay the same on a retry
-    manual_try: int  # the root run's count of tries if someone asked for this one, and else 0
+    manual_try: int  # the root run's count of tries if this one is not an automatic retry, and else 0
 
     @classmethod
     def current(cls, *landmarks: str) -> Self:
@@ -36,12 +36,12 @@ class Caller(BaseModel, frozen=True):
             if flow.flow_run and flow.flow_run.updated:
                 tries[f"{flow.flow_run.id} read"] = flow.flow_run.updated.timestamp()
         subflow_calls = {str(run.parent_task_run_id) for run in lineage if run.parent_task_run_id}
-        rescheduled = lineage and lineage[-1].empirical_policy.retry_type == "reschedule"
+        automatic = not lineage or lineage[-1].empirical_policy.retry_type == "in_process"
         return cls(
             id=task.task_run.id if (task := our_task()) else uuid4(),
             tries=tries,
             landmarks=frozenset({*landmarks, *subflow_calls, *_transaction_keys()}),
-            manual_try=lineage[-1].run_count if rescheduled else 0,
+            manual_try=0 if automatic else lineage[-1].run_count,
         )
 
     def may_repeat(self, earlier: "Caller") -> bool:

@@ -57,15 +57,21 @@ class Flight(Generic[T]):
             raise
 
     async def load(self) -> JobRecord | None:
+        if self.record and not self.record.job_id:  # what is sent anew gets the whole of its wait_timeout
+            return self.record.model_copy(update={"deadline": 0})
         return self.record
 
     async def save(self, record: JobRecord) -> None:
         before, self.record = self.record, record
         is_send = record.in_doubt and not record.job_id
+        if before and record == before.model_copy(
+            update={"in_doubt": False, "request_id": record.request_id}
+        ):
+            return  # An inline answer has begun. A retry could do nothing with that, so it is not held up.
         if self._reporter or not is_send:
-            await self.slot.write(record=record)
+            await self.slot.write("orders" if is_send else "outcomes", record=record)
             if self._reporter is None and is_send:  # abandoned during the write, so take it back
-                await self.slot.write(record=before)
+                await self.slot.write("outcomes", record=before)
         if self._reporter:
             self._reporter.follow(record)
         elif is_send or record.job_id:  # from here on, the record is all that a retry needs

@@ -12,6 +12,7 @@ from .artifacts import create_artifact
 
 SHORTEST_PAUSE = 1.0
 UPDATES_PER_SECOND = 5  # of all the bars in a process together
+NEW_BARS_PER_SECOND = 20
 
 
 class ProgressBar:
@@ -38,23 +39,34 @@ class ProgressBar:
             await self._writer
 
     def drop(self) -> None:
-        if self._writer and not self._writer.cancel() and not self._writer.cancelled():
+        """Stop writing, unless the bar is closed and only its last value is left."""
+        if self._closed.is_set() or self._writer is None:
+            return
+        if not self._writer.cancel() and not self._writer.cancelled():
             self._writer.exception()  # or asyncio would log it
 
     async def _write_until_closed(self) -> None:
         ProgressBar._open_bars += 1
         try:
+            # In a fan-out the bars appear one after another, and a job that ends sooner needs none.
+            if (crowd := self._open_bars - NEW_BARS_PER_SECOND) > 0:
+                await self._pause(crowd / NEW_BARS_PER_SECOND)
+                if self._closed.is_set():
+                    return
             shown = self._percent
             bar = await in_thread("reports", create_artifact, "progress", shown, self._description)
             while not (self._closed.is_set() and shown == self._percent):
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(max(SHORTEST_PAUSE, self._open_bars / UPDATES_PER_SECOND)):
-                        await self._closed.wait()
+                await self._pause(max(SHORTEST_PAUSE, self._open_bars / UPDATES_PER_SECOND))
                 if shown != self._percent:
                     shown = self._percent
                     await in_thread("reports", _update, bar, shown)
         finally:
             ProgressBar._open_bars -= 1
+
+    async def _pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._closed.wait()
 
 
 def _update(bar: UUID, percent: float) -> None:

@@ -173,7 +173,7 @@ def _send_warning(text: str) -> None:
             name="prefect.task_runs",
             level=logging.WARNING,
             message=text,
-            timestamp=datetime.now(UTC),
+            timestamp=datetime.now(UTC),  # type: ignore[arg-type]
             flow_run_id=flow_run_id,
             task_run_id=task_run_id,
         )

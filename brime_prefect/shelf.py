@@ -114,4 +114,4 @@ def forget_jobs(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> N
                 raise
 
     while page := client.filter_flow_run_input(flow_run.id, _PREFIX, _PAGE, exclude_keys=set()):
-        list(threads("records").map(delete, [entry.key for entry in page]))
+        list(threads("outcomes").map(delete, [entry.key for entry in page]))

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 
 from brime_common.engine.record import JobRecord
 
-from .api import in_thread
+from .api import Lane, in_thread
 from .caller import Caller
 from .shelf import Shelf, current_shelf
 
@@ -55,7 +55,7 @@ class Slot:
         `request` is a digest of the account and of what is asked.
         """
         async with _turns.setdefault(request, asyncio.Lock()):
-            return await in_thread("records", cls._claim, request, landmarks)
+            return await in_thread("orders", cls._claim, request, landmarks)
 
     @classmethod
     def _claim(cls, request: str, landmarks: tuple[str, ...]) -> Self:
@@ -71,21 +71,21 @@ class Slot:
                 return cls(shelf, request, entry)
         return cls(shelf, request, Entry(slot=uuid4().hex, number=0, caller=caller))
 
-    async def write(self, **changes: Any) -> None:
+    async def write(self, lane: Lane, **changes: Any) -> None:
         """A new slot exists for others from its first write."""
         self._number += 1  # also if the write fails: it may have arrived
         entry = self.entry.model_copy(update={**changes, "number": self._number})
-        if not await in_thread("records", _add, self._shelf, self._request, entry):
+        if not await in_thread(lane, _add, self._shelf, self._request, entry):
             self._number -= 1  # or a later write would get ahead of that try, and lock it out
             raise CancelledRun("A later try of this run has taken over the job.")
         self.entry = entry
 
     async def keep_result(self, result: BaseModel) -> None:
         kept = KeptResult(result=result.model_dump(mode="json"))
-        await in_thread("records", self._shelf.add, f"result-{self.id}", kept.model_dump_json())
+        await in_thread("outcomes", self._shelf.add, f"result-{self.id}", kept.model_dump_json())
 
     async def kept_result(self) -> dict[str, Any] | None:
-        found = await in_thread("records", self._shelf.find, f"result-{self.id}")
+        found = await in_thread("outcomes", self._shelf.find, f"result-{self.id}")
         return next((KeptResult.model_validate_json(value).result for value in found.values()), None)
 
 

@@ -103,7 +103,9 @@ async def _extract(
     call = Call(client, EXTRACT, {"urls": urls, **options}, Reporter("brime.extract", _pages(urls), report))
 
     async def read(flight: Flight[ExtractResult]) -> ExtractResult:
-        await flight.slot.write()  # so that a retry sends the same keys, which the service deduplicates
+        await flight.slot.write(
+            "orders"
+        )  # so that a retry sends the same keys, which the service deduplicates
         options["idempotency_key"] = options.get("idempotency_key") or flight.slot.id
         return await client.extract(call.request["urls"], **options)
 
@@ -127,7 +129,7 @@ async def _research_batch(
             # The questions are only a landmark: a retry with one of them edited must still find the rest.
             digest = fingerprint(client.account, reporter.topic, result_path)
             slot = await Slot.claim(digest, fingerprint(repr(questions)))
-            await slot.write()
+            await slot.write("orders")
             options["run"] = f"{await _root_id() or 'task'}_{slot.id[:12]}"
             reporter.call_id = slot.id
         reporter.notice(f"Batch run {options['run']}")
@@ -176,7 +178,7 @@ async def _wait(
 
 
 async def _root_id() -> str | None:
-    lineage = await in_thread("records", flow_lineage)
+    lineage = await in_thread("orders", flow_lineage)
     return str(lineage[-1].id) if lineage else None
 
 

@@ -32,9 +32,10 @@ class PrefectApi:
         body = {"parameters": parameters, "state": {"type": "SCHEDULED"}}
         return str(self.call("POST", f"/deployments/{found[0]['id']}/create_flow_run", body)["id"])
 
-    def set_state(self, run_id: object, kind: str, name: str | None = None) -> None:
+    def set_state(self, run_id: object, kind: str, name: str | None = None, *, force: bool = False) -> None:
         state = {"type": kind, "name": name}
-        assert self.call("POST", f"/flow_runs/{run_id}/set_state", {"state": state})["status"] == "ACCEPT"
+        outcome = self.call("POST", f"/flow_runs/{run_id}/set_state", {"state": state, "force": force})
+        assert outcome["status"] == "ACCEPT", outcome
 
     def wait_for_state(self, run_id: object, *kinds: str) -> None:
         wait_until(lambda: self.call("GET", f"/flow_runs/{run_id}")["state_type"] in kinds, kinds[0], 120)

@@ -45,7 +45,7 @@ def test_a_run_that_is_killed_and_then_cancelled_buys_nothing_again(served, sim,
     api.log(run_id, until=f"Job {charges['running deep'].job_id} is still running")
     api.log(run_id, until=f"Job {build_id} is still running")
 
-    api.set_state(run_id, "SCHEDULED", "AwaitingRetry")
+    api.set_state(run_id, "SCHEDULED", "AwaitingRetry", force=True)
     api.wait_for_state(run_id, "COMPLETED")
     answers = {charge.query: charge.answer for charge in sim.charges}
     expected = [answers[query] for query in ("finished inline", "finished deep", "running deep")]
@@ -67,7 +67,7 @@ def test_a_suspended_run_keeps_its_answers_and_a_retry_by_hand_gets_past_a_perma
     api.wait_for_state(run_id, "FAILED", "CRASHED")  # Prefect 3.4 turns the one into the other
     wait_until(lambda: not psutil.pid_exists(int(pid_file.read_text())), "the run's process to end")
     time.sleep(1)  # for the runner to report that
-    api.set_state(run_id, "SCHEDULED", "AwaitingRetry")
+    api.set_state(run_id, "SCHEDULED", "AwaitingRetry", force=True)
     api.wait_for_state(run_id, "COMPLETED")
 
     assert [(charge.kind, charge.outcome) for charge in sim.charges] == [
