@@ -146,7 +146,8 @@ def test_a_storage_failure_after_spending_is_not_a_refusal(cli):
 def test_a_question_cannot_steer_the_terminal(cli, more):
     Path("list.jsonl").write_text(json.dumps("Why \x1b[2J\x9b so?"))
 
-    output = cli("run", "list.jsonl", "--out", "out", *more).output
+    result = cli("run", "list.jsonl", "--out", "out", *more)
+    output = result.stdout + result.stderr
 
     assert "Why [2J so?" in output
     assert not {"\x1b", "\x9b"} & set(output)
