@@ -11,6 +11,7 @@ import pytest
 from brime_common.testing import Fault, Plan
 from harness.processes import wait_until
 
+pytestmark = pytest.mark.xdist_group("airflow")  # one cluster, however many processes run the tests
 together = pytest.mark.together
 
 
