@@ -9,9 +9,9 @@ import contextvars
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
@@ -39,10 +39,20 @@ def threads(lane: Lane) -> ThreadPoolExecutor:
 def in_thread(lane: Lane, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
     """Start a blocking call, with the run's context."""
     context = contextvars.copy_context()
-    return asyncio.get_running_loop().run_in_executor(threads(lane), context.run, function, *arguments)
+    future = threads(lane).submit(context.run, function, *arguments)
+    if lane == "reports":
+        unsent = _unsent_reports(os.getpid())
+        unsent.add(future)
+        future.add_done_callback(unsent.discard)
+    return asyncio.wrap_future(future)
 
 
-# Both caches are keyed by process, because threads and sockets do not survive a fork.
+def finish_reports() -> None:
+    """Wait for those that their tasks did not wait for."""
+    wait(_unsent_reports(os.getpid()).copy(), timeout=30)
+
+
+# These caches are keyed by process, because threads and sockets do not survive a fork.
 @cache
 def _client(pid: int, *api_settings: object) -> SyncPrefectClient:
     # Without settings of its own, this would be the run's client, which closes with the run.
@@ -52,3 +62,8 @@ def _client(pid: int, *api_settings: object) -> SyncPrefectClient:
 @cache
 def _threads(pid: int, lane: Lane) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_THREADS_PER_LANE, thread_name_prefix=f"brime-{lane}")
+
+
+@cache
+def _unsent_reports(pid: int) -> set[Future[Any]]:
+    return set()

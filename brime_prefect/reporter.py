@@ -29,7 +29,7 @@ T = TypeVar("T", bound=BaseModel)
 
 # A result is held back no longer than this for Prefect's API, whose client retries for a minute.
 PATIENCE = 5.0
-LAST_WORDS = 0.4  # and the end of a wait no longer than this
+MOMENT = 0.4  # and no longer than this for what is only shown
 
 _EVENT_FIELDS = {
     *("job_id", "build_id", "request_id", "credits_used", "attempts", "reused", "partial"),
@@ -129,7 +129,7 @@ class Reporter:
         }
         if result is not None:
             steps["create the artifact"] = in_thread("reports", publish, self.topic, self._subject, result)
-        await asyncio.gather(*(self.at_best(what, doing) for what, doing in steps.items()))
+        await asyncio.gather(*(self.at_best(what, doing, MOMENT) for what, doing in steps.items()))
 
     async def _emit(self, event: str, facts: dict[str, Any], event_id: UUID) -> None:
         job = facts.get("job_id") or facts.get("build_id") or self.call_id
@@ -158,7 +158,7 @@ class Reporter:
     async def _say_last(self, text: str) -> None:
         """Prefect sends logs in batches, and a cancelled run's process may end before the next one."""
         self._log.warning("%s", text, extra={"send_to_api": False})
-        await self.at_best("send that line", in_thread("reports", _send_warning, text), LAST_WORDS)
+        await self.at_best("send that line", in_thread("reports", _send_warning, text), MOMENT)
 
     def _say(self, text: str, level: int = logging.INFO) -> None:
         if text != self._last_line:

@@ -14,7 +14,7 @@ from prefect import Flow
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.exceptions import PrefectHTTPStatusError
 
-from .api import prefect_client, threads
+from .api import finish_reports, prefect_client, threads
 from .caller import flow_lineage, is_root
 from .runs import enclosing_flows, enclosing_tasks
 
@@ -104,6 +104,7 @@ def forget_jobs(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> N
 
     The tasks attach it by themselves, unless they are only ever called from other tasks in other processes.
     """
+    finish_reports()
     client = prefect_client()
 
     def delete(key: str) -> None:

@@ -28,6 +28,15 @@ def run(body, **options):
     return state.state_details.flow_run_id, state
 
 
+def full_bar_and_page(api, run_id):
+    def written():
+        bars, pages = api.artifacts(run_id, "progress"), api.artifacts(run_id, "markdown")
+        return pages and [bar["data"] for bar in bars] == [100] and (bars, pages)
+
+    [bar], [page] = wait_until(written, "one full bar and a page")
+    return bar, page
+
+
 def test_research_shows_its_progress_its_answer_and_an_event(sim, api):
     sim.plan(Plan(duration=1.5, rounds=3, answer="It is **so** [1]."))
     run_id, state = run(lambda: research("Is it so?", depth="deep"))
@@ -38,8 +47,7 @@ def test_research_shows_its_progress_its_answer_and_an_event(sim, api):
     assert [line[:7] for line in log if "searching for" in line] == ["Round 1", "Round 2", "Round 3"]
 
     [task_run] = api.task_runs(run_id, 1)
-    [bar], [answer] = api.artifacts(run_id, "progress"), api.artifacts(run_id, "markdown")
-    assert bar["data"] == 100
+    bar, answer = full_bar_and_page(api, run_id)
     assert bar["task_run_id"] == answer["task_run_id"] == task_run["id"]
     assert answer["key"].startswith("brime-research-is-it-so-")
     page = MarkdownIt().render(answer["data"])
@@ -123,10 +131,9 @@ def test_a_batch_has_one_bar_and_one_summary_even_if_it_fails(sim, api, tmp_path
     run_id, state = run(lambda: research_batch(["first", "second", "third"], tmp_path, max_credits=20))
 
     answered = 3 if outcome == "complete" else 2
-    [bar], [summary] = api.artifacts(run_id, "progress"), api.artifacts(run_id, "markdown")
+    _, summary = full_bar_and_page(api, run_id)
     [event] = api.events(run_id, "brime.")
     assert state.is_completed() == (event["event"] == "brime.batch.completed") == (answered == 3)
-    assert bar["data"] == 100
     assert f"{answered} of 3 questions answered, for 15 of 20 credits" in summary["data"]
     assert (event["payload"]["answered"], event["payload"]["credits_used"]) == (answered, 15)
 
@@ -226,7 +233,7 @@ def test_a_server_that_refuses_reports_and_records_does_not_lose_a_paid_answer(s
     gateway.refuses = lambda line: bool(sim.charges) and ("/artifacts" in line or "/input" in line)
     _, state = run(lambda: research("paid for", depth=depth))
     assert [state.result().answer] == [charge.answer for charge in sim.charges]
-    assert "Could not create the artifact" in caplog.text
+    wait_until(lambda: "Could not create the artifact" in caplog.text, "the warning")
 
 
 def test_nothing_is_bought_that_could_not_be_recorded(sim, gateway):
