@@ -57,8 +57,6 @@ class Flight(Generic[T]):
             raise
 
     async def load(self) -> JobRecord | None:
-        if self.record and not self.record.job_id:  # what is sent anew gets the whole of its wait_timeout
-            return self.record.model_copy(update={"deadline": 0})
         return self.record
 
     async def save(self, record: JobRecord) -> None:

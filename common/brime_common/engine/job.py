@@ -64,7 +64,8 @@ class Job(Generic[R]):
             return
         if digest and stored.request_digest not in (None, digest):
             raise InvalidInput("store: holds the job of another request; give each request its own store")
-        under_way = (stored.job_id or stored.in_doubt) and stored.deadline > self._now()
+        # Whatever must be sent anew gets the whole of its wait, or it would be paid for and abandoned.
+        under_way = stored.job_id and stored.deadline > self._now()
         resent_free = stored.in_doubt and self._order is not None and self._order.repeat is Repeat.FREE
         self._keeper.record = stored
         if self._is_too_long(stored.not_before - self._now()):

@@ -197,3 +197,9 @@ def test_a_store_does_not_answer_one_question_with_anothers_job(brime, simulator
     with pytest.raises(InvalidInput, match="store: holds the job of another request"):
         brime.research("How?", depth="deep", store=store)
     assert len(simulator.charges) == 1
+
+
+def test_an_inline_call_that_is_sent_anew_gets_its_whole_wait(brime, clock, store):
+    store.record = JobRecord(key="k", sends=1, in_doubt=True, deadline=clock.now() + 1)
+    brime.research("Why?", store=store)
+    assert store.record.deadline > clock.now() + 800
