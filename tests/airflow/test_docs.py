@@ -7,16 +7,16 @@ import pytest
 
 from brime_airflow import operators, sensors
 
-PAGE = (Path(__file__).parents[2] / "docs" / "airflow.md").read_text()
-EXAMPLES = {
-    re.search(r'DAG\("(\w+)"', code)[1]: code for code in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-}
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "airflow.md").read_text()
+BLOCKS = re.findall(r"```python\n(.*?)```", PAGE + (ROOT / "README.md").read_text(), re.DOTALL)
+EXAMPLES = {re.search(r'DAG\("(\w+)"', code)[1]: code for code in BLOCKS if "brime_prefect" not in code}
 
 
 @pytest.mark.parametrize("dag_id", EXAMPLES)
 def test_each_example_runs(run, sim, tmp_path, dag_id):
     file = tmp_path / "example.py"
-    file.write_text(EXAMPLES[dag_id].replace(f'DAG("{dag_id}"):', f'DAG("{dag_id}") as dag:'))
+    file.write_text(re.sub(r"(with DAG\(.*\)):", r"\1 as dag:", EXAMPLES[dag_id]))
     dag = runpy.run_path(file)["dag"]
     assert run(dag).state == "success"
     assert sim.charges

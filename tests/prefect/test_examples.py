@@ -82,10 +82,11 @@ def test_briefing_alerts_only_when_something_changed(sim, tmp_path, caplog):
 
 
 PAGE = (ROOT / "docs" / "prefect.md").read_text()
+BLOCKS = re.findall(r"```python\n(.*?)```", PAGE + (ROOT / "README.md").read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize(
-    "code", re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL), ids=lambda code: "block"
+    "code", [code for code in BLOCKS if "brime_airflow" not in code], ids=lambda _: "block"
 )
 def test_a_block_of_the_docs_runs(sim, saved_blocks, tmp_path, monkeypatch, code):
     monkeypatch.chdir(tmp_path)

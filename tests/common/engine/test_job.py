@@ -12,6 +12,7 @@ from brime_common import (
 from brime_common.services.brainstormer.build import BUILD
 from brime_common.services.brime.research import RESEARCH
 from brime_common.testing import BRIME_KEY, Fault, Plan
+from brime_common.wire.drive import drive
 
 VERSION_1 = (
     '{"version":1,"key":"k","attempt":2,"job_id":"rsh_1","deadline":1800000900.5,"not_before":1800000000.5,'
@@ -200,6 +201,6 @@ def test_a_store_does_not_answer_one_question_with_anothers_job(brime, simulator
 
 
 def test_an_inline_call_that_is_sent_anew_gets_its_whole_wait(brime, clock, store):
-    store.record = JobRecord(key="k", sends=1, in_doubt=True, deadline=clock.now() + 1)
+    drive(store.save(JobRecord(key="k", sends=1, in_doubt=True, deadline=clock.now() + 1)))
     brime.research("Why?", store=store)
     assert store.record.deadline > clock.now() + 800
