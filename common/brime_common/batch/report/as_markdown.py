@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from brime_common.batch.changes import Op
+from brime_common.batch.changes.diff import Op
 from brime_common.batch.report import outline
 from brime_common.batch.report.escaping import link, literal, prose
 from brime_common.batch.report.outline import Entry, Link

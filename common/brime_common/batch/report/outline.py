@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import NamedTuple
 
-from brime_common.batch.changes import Op
+from brime_common.batch.changes.diff import Op
 from brime_common.batch.stored import Manifest, Row
 from brime_common.errors import one_line
 
