@@ -37,7 +37,6 @@ bench: $(VENV)/ready
 # ONLY=airflow, prefect or crowd picks a part; SEED=2 deals other faults.
 test-cluster:
 	@$(MAKE) -s VENV=.venv-cluster GROUPS='--group test --group cluster' .venv-cluster/ready
-	@$(UV) pip install -q -p .venv-cluster --compile-bytecode 'celery<5.7' # Airflow's provider cannot import 5.7
 	.venv-cluster/bin/pytest -v --durations=5 tests/cluster -k '$(ONLY)' --seed $(or $(SEED),1)
 
 # The core comes first and alone, as the orchestrators would pull its libraries above their floors.
