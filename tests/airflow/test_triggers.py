@@ -90,6 +90,8 @@ class SlowSecrets(BaseSecretsBackend):
         self.host = host
 
     def get_connection(self, conn_id, team_name=None):
+        if conn_id != "slow":  # Airflow keeps a backend for the rest of the process
+            return None
         self.asked.set()
         assert self.released.wait(20)
         return Connection(conn_id=conn_id, conn_type="brime", host=self.host, password=BRIME_KEY)

@@ -17,7 +17,7 @@ from brime_common.batch.lease import BEAT, Lease, Superseded
 from brime_common.batch.options import BatchOptions
 from brime_common.batch.questions import checked_items
 from brime_common.batch.report.as_html import template
-from brime_common.batch.runner import Runner
+from brime_common.batch.runner import RAMP, Runner
 from brime_common.batch.stored import Manifest
 from brime_common.batch.summary import write_summary
 from brime_common.engine.client import AsyncClient
@@ -28,7 +28,7 @@ from brime_common.services.brime.api import RESEARCH_PRICE
 
 T = TypeVar("T")
 
-SETTLING_TIME = 0.1  # the first sends have the interpreter to themselves
+SETTLING_TIME = 0.1  # after the first sends, the report's libraries load while the jobs are out
 STORAGE_THREADS = 16  # of its own, so that a slow store cannot starve a triggerer's other work
 
 
@@ -141,7 +141,8 @@ class Batch:
             on_progress,
             on_notice,
         )
-        asyncio.get_running_loop().call_later(SETTLING_TIME, self._prepare_report)
+        first_sends = SETTLING_TIME + RAMP * min(self.options["concurrency"], len(self._distinct))
+        asyncio.get_running_loop().call_later(first_sends, threading.Thread(target=template).start)
         await runner.run(self._distinct, self.options["concurrency"])
         await self._off_loop(lease.check)
         times = [datetime.fromtimestamp(moment, UTC) for moment in (started, now())]
@@ -151,10 +152,6 @@ class Batch:
         if manifest.answered < manifest.questions and not self.options["allow_failures"]:
             raise _incomplete(manifest, runner)
         return manifest
-
-    @staticmethod
-    def _prepare_report() -> None:
-        threading.Thread(target=template).start()
 
     async def _take(self, lease: Lease, listeners: Listeners) -> None:
         """The lease is a run's first write, so it also proves that the path is writable."""

@@ -19,6 +19,8 @@ from brime_common.engine.record import JobRecord
 from brime_common.errors import ConnectionFailed, JobError, NotSent, one_line
 from brime_common.services.brime.research import RESEARCH
 
+# Between the first sends. Hundreds in one turn would stall a loop that a triggerer shares.
+RAMP = 0.002
 # These would meet every other question too.
 HALTING_CODES = ("unauthorized", "forbidden", "insufficient_credits", "storage_failed", *NEVER_SENT)
 _CHANGES = {
@@ -77,7 +79,8 @@ class Runner:
         # Jobs that already run come first: they are in flight, whether or not we watch them.
         queue = iter(sorted(items, key=lambda item: not self._has_job(item.slug)))
         workers = [
-            asyncio.create_task(self._work(queue, len(items))) for _ in range(min(concurrency, len(items)))
+            asyncio.create_task(self._work(queue, len(items), number * RAMP))
+            for number in range(min(concurrency, len(items)))
         ]
         try:
             await asyncio.gather(*workers)
@@ -89,7 +92,8 @@ class Runner:
     def _has_job(self, slug: str) -> bool:
         return slug in self.budget.tabs and self.budget.tabs[slug].record.job_id is not None
 
-    async def _work(self, queue: Iterator[Item], total: int) -> None:
+    async def _work(self, queue: Iterator[Item], total: int, delay: float) -> None:
+        await asyncio.sleep(delay)
         for item in queue:
             verdict = self.verdicts[item.slug] = await self._settle(item)
             self.budget.unsent.discard(item.slug)

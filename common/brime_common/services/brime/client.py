@@ -35,6 +35,7 @@ from brime_common.wire.drive import blocking, blocking_each
 from brime_common.wire.endpoint import fingerprint
 
 if TYPE_CHECKING:
+    from brime_common.batch.batch import Batch
     from brime_common.batch.options import BatchKeywords
     from brime_common.batch.runner import BatchProgress
     from brime_common.batch.stored import Manifest
@@ -109,9 +110,13 @@ class AsyncBrimeClient(AsyncClient):
         **options: "Unpack[BatchKeywords]",
     ) -> "Manifest":
         """Answer many questions into `result_path/run/`. The same `run` again resumes."""
-        from brime_common.batch.batch import Batch
 
-        batch = await asyncio.to_thread(Batch, questions, result_path, **options)
+        def checked_batch() -> "Batch":
+            from brime_common.batch.batch import Batch  # like the checks, too slow for the loop
+
+            return Batch(questions, result_path, **options)
+
+        batch = await asyncio.to_thread(checked_batch)
         return await batch.run(self, on_progress, on_notice)
 
     async def search(self, query: str, **options: Unpack[SearchKeywords]) -> SearchResult:
