@@ -15,14 +15,14 @@ from brime_common.wire.transport import CONNECT_TIMEOUT, WireFault, ca_bundle, p
 
 _FAULTS = (OSError, aiohttp.ClientError, HttpProcessingError)
 _NEVER_OPENED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
-_READS_A_TURN = 32
+_STEPS_A_TURN = 8
 
 
 class _Pool:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.users = 0
-        self._reads = asyncio.Semaphore(_READS_A_TURN)
+        self._steps = asyncio.Semaphore(_STEPS_A_TURN)
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),  # each followed job holds a connection
             cookie_jar=aiohttp.DummyCookieJar(),  # accounts share this pool
@@ -30,9 +30,9 @@ class _Pool:
         )
 
     async def take_turn(self) -> None:
-        """If a thousand streams speak at once, parsing them all in one turn would stall the loop."""
-        await self._reads.acquire()
-        self.loop.call_soon(self._reads.release)
+        """If a thousand jobs send or hear at once, serving them all in one turn would stall the loop."""
+        await self._steps.acquire()
+        self.loop.call_soon(self._steps.release)
 
 
 _pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
@@ -54,6 +54,7 @@ class AiohttpTransport:
             except OSError as error:
                 raise WireFault(error, sent=False) from None
         pool = await self._own_pool()
+        await pool.take_turn()
         try:
             async with asyncio.timeout(timeout):
                 reply = await pool.session.request(
@@ -109,14 +110,13 @@ class _Response:
             self._fault = fault
             content.set_exception(None)  # type: ignore[arg-type]
         try:
-            if arrived := content.read_nowait():
-                return arrived
-            if self._fault:
-                raise WireFault(self._fault)
-            if content.at_eof():
-                return b""
-            async with asyncio.timeout(timeout):
-                arrived = await content.readany()
+            if not (arrived := content.read_nowait()):
+                if self._fault:
+                    raise WireFault(self._fault)
+                if content.at_eof():
+                    return b""
+                async with asyncio.timeout(timeout):
+                    arrived = await content.readany()
         except _FAULTS as error:
             raise WireFault(error) from None
         await self._pool.take_turn()
