@@ -40,15 +40,17 @@ test-cluster:
 	.venv-cluster/bin/pytest -v --durations=5 tests/cluster -k '$(ONLY)' --seed $(or $(SEED),1)
 
 # The core comes first and alone, as the orchestrators would pull its libraries above their floors.
+# Prefect 3.4.0 gets the libraries of its day: with today's, its own server does not start.
 test-oldest: | $(UV)
-	$(call on-oldest,core,,tests/common)
-	$(call on-oldest,airflow,--extra airflow,tests/airflow)
-	$(call on-oldest,prefect,--extra prefect,tests/prefect)
+	$(call on-oldest,core,-r pyproject.toml --resolution lowest-direct,tests/common)
+	$(call on-oldest,airflow,apache-airflow==3.3.2,tests/airflow)
+	$(call on-oldest,prefect,prefect==3.4.0 --exclude-newer 2025-05-31,tests/prefect)
 
+# The second install keeps what the first one chose, wherever our ranges allow.
 define on-oldest
 	$(PYTHON) -m venv --clear --without-pip .work/oldest-$1
-	$(UV) pip compile -q -p .work/oldest-$1 pyproject.toml $2 --resolution lowest-direct -o .work/oldest-$1/all.txt
-	$(UV) pip install -q -p .work/oldest-$1 --compile-bytecode -r .work/oldest-$1/all.txt -e . --group test
+	$(UV) pip install -q -p .work/oldest-$1 --compile-bytecode $2
+	$(UV) pip install -q -p .work/oldest-$1 --compile-bytecode -e . --group test
 	.work/oldest-$1/bin/python -m pytest -q $3
 endef
 
