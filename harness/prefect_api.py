@@ -5,10 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from harness.processes import wait_until
 
 Json = dict[str, Any]
+
+# The server answers 503 while SQLite is locked. Prefect's own client tries again too.
+WHILE_BUSY = Retry(8, connect=0, read=0, status_forcelist=[503], allowed_methods=None, backoff_factor=0.2)
 
 
 class PrefectApi:
@@ -20,6 +24,7 @@ class PrefectApi:
     def call(self, method: str, path: str, body: Json | None = None) -> Any:
         with requests.Session() as session:
             session.trust_env = False  # loopback never needs the user's proxy
+            session.mount("http://", HTTPAdapter(max_retries=WHILE_BUSY))
             reply = session.request(method, self._url + path, json=body, timeout=60)
         reply.raise_for_status()
         return reply.json() if reply.content else None
