@@ -18,7 +18,7 @@ export QUESTION QUESTIONS LIVE
 demo: $(VENV)/ready
 	@$(BIN)/python -m demo.main
 
-# Each orchestrator's tests share one server, so each folder gets one process.
+# Tests that share a server are grouped into one process.
 test: lint
 	$(BIN)/pytest -q -n 3 --dist loadgroup
 
@@ -41,9 +41,10 @@ test-cluster:
 
 # The core comes first and alone, as the orchestrators would pull its libraries above their floors.
 # Prefect 3.4.0 gets the libraries of its day: with today's, its own server does not start.
+# Airflow 3.3.2's triggerer dies on SQLite locks under the concurrent cluster tests, so those are left out.
 test-oldest: | $(UV)
 	$(call on-oldest,core,-r pyproject.toml --resolution lowest-direct,tests/common)
-	$(call on-oldest,airflow,apache-airflow==3.3.2,tests/airflow)
+	$(call on-oldest,airflow,apache-airflow==3.3.2,tests/airflow -m 'not together')
 	$(call on-oldest,prefect,prefect==3.4.0 --exclude-newer 2025-05-31,tests/prefect)
 
 # The second install keeps what the first one chose, wherever our ranges allow.
