@@ -6,7 +6,6 @@ the same entry is in a Variable too, which is all that a cleared task looks at.
 
 from __future__ import annotations
 
-import hashlib
 import json
 import logging
 from typing import TYPE_CHECKING, Any, cast
@@ -15,6 +14,7 @@ from airflow.sdk import Variable
 
 import brime_common
 from brime_airflow.work import FORMAT_VERSION, job_kind, require_known_format
+from brime_common.wire.endpoint import fingerprint
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -28,25 +28,21 @@ log = logging.getLogger(__name__)
 STATE_KEY = "brime_job"
 
 
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
-
-
 class TaskMemory:
     """One value for a task instance, valid for as long as the task asks the same `request`."""
 
     def __init__(self, context: Context, request: object = None) -> None:
         ti = self._ti = context["ti"]
         self._state = context["task_state_store"]
-        self._request = digest(request)
+        self._request = fingerprint(request)
         self._is_first_start = ti.try_number == 1 and not context["task_reschedule_count"]
         # Since Airflow 3.4, the region tells the turns of a loop apart.
         region = getattr(ti, "region_id", None), getattr(ti, "region_index", None)
-        place = digest(ti.dag_id, ti.run_id, ti.task_id, ti.map_index, region)
+        place = fingerprint(ti.dag_id, ti.run_id, ti.task_id, ti.map_index, region)
         self._variable = f"{STATE_KEY}.{place}"
         # The same across retries. A clear changes it, and so does deleting a run and creating it again.
-        self._generation = digest(place, ti.max_tries, context["dag_run"].start_date)
-        self.key = digest(self._generation, self._request)
+        self._generation = fingerprint(place, ti.max_tries, context["dag_run"].start_date)
+        self.key = fingerprint(self._generation, self._request)
 
     def get(self) -> Any:
         if self._is_first_start:
