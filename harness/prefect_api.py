@@ -24,6 +24,7 @@ class PrefectApi:
     def call(self, method: str, path: str, body: Json | None = None) -> Any:
         with requests.Session() as session:
             session.trust_env = False  # loopback never needs the user's proxy
+            session.headers["Connection"] = "close"  # as the server does, unannounced, after a 503
             session.mount("http://", HTTPAdapter(max_retries=WHILE_BUSY))
             reply = session.request(method, self._url + path, json=body, timeout=60)
         reply.raise_for_status()
