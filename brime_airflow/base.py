@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn
 
 from airflow.sdk import BaseOperator, conf
 from airflow.sdk.exceptions import AirflowTaskTimeout, TaskDeferralTimeout
 
 import brime_common
 from brime_airflow.progress import ProgressLog, count_failure, count_success
-from brime_airflow.work import FORMAT_VERSION, Outcome, Work, refused, require_known_format
+from brime_airflow.work import FORMAT_VERSION, Outcome, Work, is_outcome_of, refused, require_known_format
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-    from brime_airflow.triggers import ServiceTrigger
     from brime_common import JobError
 
 Seconds = float | timedelta | str  # str, here and elsewhere, for a template
+TriggerName = Literal["JobTrigger", "BatchTrigger", "ExtractTrigger"]
 
 ERROR_XCOM_KEY = "error"
 WAIT_FIELDS = (
@@ -78,7 +79,12 @@ class ServiceTask(BaseOperator):
             # Not super(): a sensor's own would turn any failure into a skip under `soft_fail`.
             return BaseOperator.resume_execution(self, next_method, next_kwargs, context)
 
-    def execute_complete(self, context: Context, event: Outcome) -> Any:
+    def execute_complete(
+        self, context: Context, event: Outcome, awaited: dict[str, Any] | None = None
+    ) -> Any:
+        if awaited and not is_outcome_of(awaited["work"], event):
+            self.log.warning("Airflow woke this task with another trigger's event, so it waits on")
+            self.hand_over(**awaited)
         work = event["work"]
         require_known_format(work)
         if "result" in event:
@@ -127,12 +133,19 @@ class ServiceTask(BaseOperator):
             give_up_at=now + self.execution_timeout.total_seconds() if self.execution_timeout else None,
         )
 
-    def hand_over(self, trigger: ServiceTrigger) -> NoReturn:
+    def hand_over(self, trigger: TriggerName, work: Work, record: dict[str, Any] | None = None) -> NoReturn:
         """Free the worker until the trigger fires."""
-        work, timeout = trigger.work, None
+        from brime_airflow import triggers
+
+        work, timeout = {**work, "ticket": uuid.uuid4().hex}, None
         if work["give_up_at"]:
             timeout = timedelta(seconds=max(work["give_up_at"] - time.time(), 0) + BACKSTOP_DELAY)
-        self.defer(trigger=trigger, method_name="execute_complete", timeout=timeout)
+        self.defer(
+            trigger=getattr(triggers, trigger)(work, record),
+            method_name="execute_complete",
+            kwargs={"awaited": {"trigger": trigger, "work": work, "record": record}},
+            timeout=timeout,
+        )
 
     def deliver(self, context: Context, work: Work, result: dict[str, Any]) -> Any:
         """End in success. What this returns goes to XCom."""

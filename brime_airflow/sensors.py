@@ -65,9 +65,7 @@ class JobSensor(ServiceTask, BaseSensorOperator):
         if result is not None:
             return self.deliver(context, work, result.model_dump(mode="json"))
         if self.deferrable:
-            from brime_airflow.triggers import JobTrigger
-
-            self.hand_over(JobTrigger(work, job.record.model_dump()))
+            self.hand_over("JobTrigger", work, job.record.model_dump())
         next_look = job.next_look(context["task_reschedule_count"], since=work["started_at"])
         raise AirflowRescheduleException(datetime.fromtimestamp(next_look, UTC))  # type: ignore[no-untyped-call]
 

@@ -34,16 +34,23 @@ class Work(TypedDict):
     options: dict[str, Any]
     started_at: float
     give_up_at: float | None  # from `execution_timeout`
+    ticket: NotRequired[str]  # new with each deferral, to tell its outcome from any other event
 
 
 class Outcome(TypedDict):
     """A trigger's event. With no result, error or `overdue`, the worker must take the next step."""
 
-    work: Work  # not in the arguments of `defer`, which `dag.test()` drops on Airflow 3.3
+    work: Work  # `dag.test()` on Airflow 3.3 drops the arguments of `defer`, so they cannot carry it
     record: NotRequired[dict[str, Any]]
     result: NotRequired[dict[str, Any]]
     error: NotRequired[dict[str, Any]]
     overdue: NotRequired[bool]
+
+
+def is_outcome_of(work: Work, event: object) -> bool:
+    """Airflow delivers an event by its trigger's id, and SQLite gives a deleted trigger's id to the next."""
+    sender = event.get("work") if isinstance(event, dict) else None
+    return isinstance(sender, dict) and sender.get("ticket") == work["ticket"]
 
 
 def hook_for(work: Work) -> BrimeHook | BrainstormerHook:

@@ -76,10 +76,8 @@ class BrimeResearchBatchOperator(ResearchTask):
         with BrimeHook(self.brime_conn_id).get_conn() as client:
             memory.set(checked["run"])
             if self.deferrable:
-                from brime_airflow.triggers import BatchTrigger
-
                 write_question_list(result_path, checked["run"], questions)
-                self.hand_over(BatchTrigger(work))
+                self.hand_over("BatchTrigger", work)
             progress = ProgressLog(self.log)
             manifest = client.research_batch(
                 questions,

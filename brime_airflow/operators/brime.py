@@ -155,9 +155,7 @@ class BrimeExtractOperator(BrimeTask):
         work = self.new_work(request, options)
         with BrimeHook(self.brime_conn_id).get_conn() as client:
             if self.deferrable:
-                from brime_airflow.triggers import ExtractTrigger
-
-                self.hand_over(ExtractTrigger(work))
+                self.hand_over("ExtractTrigger", work)
             result = client.extract(**request, **work["options"])
         return self.deliver(context, work, result.model_dump(mode="json"))
 

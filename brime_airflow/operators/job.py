@@ -97,11 +97,9 @@ class JobOperator(ServiceTask):
 
         record = job.record
         if self.wait_for_completion or not record.job_id:
-            from brime_airflow.triggers import JobTrigger
-
             if store.saved is None:  # an inline call, which only the trigger will send
                 drive(store.save(record))
-            self.hand_over(JobTrigger(work, record.model_dump()))
+            self.hand_over("JobTrigger", work, record.model_dump())
         receipt = {"job_id": record.job_id, "request_id": record.request_id, "attempts": record.sends}
         self.deliver(context, work, receipt | {"credits_used": record.credits})
         return record.job_id

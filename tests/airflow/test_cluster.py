@@ -1,8 +1,11 @@
 """On a real api-server, scheduler, triggerer and dag-processor, judged by the simulator's ledger."""
 
 import json
+import subprocess
+import sys
 import time
 import uuid
+from pathlib import Path
 
 import airflow
 import psutil
@@ -137,6 +140,28 @@ def test_a_clear_resumes_a_running_batch_and_repeats_a_finished_one(cluster, ser
     scenario.wait_for_line("Finished: credits", times=2)
     assert scenario.finish()["path"] != first["path"]
     assert len(scenario.charges) == 6
+
+
+@together
+@pytest.mark.parametrize(
+    ("dag_id", "event"),
+    [
+        ("deferred", {"work": {"version": 1, "ticket": "another"}, "result": {"answer": "Not yours"}}),
+        ("build", "2027-01-01T00:00:00Z"),  # from a stock trigger
+    ],
+)
+def test_the_event_of_another_trigger_is_not_taken_for_the_result(cluster, services, dag_id, event):
+    scenario = Scenario(cluster, services, dag_id)
+    scenario.wait_in_trigger()
+    script = Path(__file__).with_name("misdeliver.py")
+    subprocess.run(
+        [sys.executable, script, scenario.run.run_id, json.dumps(event)], env=cluster.env, check=True
+    )
+    scenario.wait_for_line("another trigger's event")
+
+    result = scenario.finish()
+    assert [result.get("job_id") or result["build_id"]] == [charge.job_id for charge in scenario.charges]
+    assert scenario.run.task("job")["try_number"] == 1
 
 
 @together
