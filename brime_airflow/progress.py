@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk.observability import stats
 
+from brime_common.display import one_line
+
 if TYPE_CHECKING:
     from airflow.sdk.types import Logger
 
@@ -33,8 +35,6 @@ class ProgressLog:
         self.notice(event.describe())
 
     def notice(self, line: str) -> None:
-        from brime_common.errors import one_line
-
         if line != self._last_line:
             self._last_line = line
             # In remote text, one of the log viewer's markers would hide the lines after it.

@@ -14,7 +14,7 @@ from airflow.sdk import Variable
 
 import brime_common
 from brime_airflow.work import FORMAT_VERSION, job_kind, require_known_format
-from brime_common.wire.endpoint import fingerprint
+from brime_common.fingerprints import fingerprint
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

@@ -9,7 +9,7 @@ from brime_common.engine.facts import JobKind, Model, R
 from brime_common.engine.job import Job
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
 from brime_common.errors import JobError
-from brime_common.wire.endpoint import fingerprint
+from brime_common.fingerprints import fingerprint
 
 from .flight import Flight, Work, is_final
 from .reporter import Reporter

@@ -8,11 +8,11 @@ from prefect.blocks.abstract import CredentialsBlock
 from pydantic import ConfigDict, Field, SecretStr, computed_field
 
 from brime_common.errors import InvalidInput
+from brime_common.fingerprints import fingerprint
 from brime_common.services.brainstormer.api import BRAINSTORMER
 from brime_common.services.brainstormer.client import AsyncBrainstormerClient, BrainstormerClient
 from brime_common.services.brime.api import BRIME
 from brime_common.services.brime.client import AsyncBrimeClient, BrimeClient
-from brime_common.wire.endpoint import fingerprint
 
 
 class _Account:

@@ -16,10 +16,12 @@ from prefect.utilities.context import get_task_and_flow_run_ids
 from pydantic import BaseModel
 
 from brime_common.batch.stored import Manifest
+from brime_common.checking import checked
+from brime_common.display import one_line
 from brime_common.engine.facts import Event
 from brime_common.engine.record import JobRecord
-from brime_common.errors import BatchIncomplete, JobError, checked, one_line
-from brime_common.wire.endpoint import fingerprint
+from brime_common.errors import BatchIncomplete, JobError
+from brime_common.fingerprints import fingerprint
 
 from .api import in_thread, prefect_client
 from .artifacts import publish

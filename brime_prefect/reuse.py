@@ -13,9 +13,9 @@ from prefect.settings import get_current_settings
 from prefect.transactions import TransactionState, get_transaction
 from pydantic import AwareDatetime, BaseModel
 
+from brime_common.checking import checked
 from brime_common.engine.facts import Model
 from brime_common.engine.options import Seconds
-from brime_common.errors import checked
 
 from .reporter import Reporter
 from .runs import our_task

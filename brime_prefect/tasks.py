@@ -11,6 +11,7 @@ from brime_common.batch.stored import Manifest
 from brime_common.engine.client import AsyncClient
 from brime_common.engine.facts import JobKind, R
 from brime_common.engine.options import WaitOptions, split_options
+from brime_common.fingerprints import fingerprint
 from brime_common.services.brainstormer.build import BUILD
 from brime_common.services.brainstormer.models import BuildJob, BuildResult
 from brime_common.services.brime.client import Questions, submitted
@@ -18,7 +19,6 @@ from brime_common.services.brime.lookups import EXTRACT, SEARCH
 from brime_common.services.brime.requests import ExtractKeywords, ResearchKeywords, SearchKeywords
 from brime_common.services.brime.research import RESEARCH
 from brime_common.services.brime.results import ExtractResult, ResearchJob, ResearchResult, SearchResult
-from brime_common.wire.endpoint import fingerprint
 
 from .api import in_thread
 from .call import Call

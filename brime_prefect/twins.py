@@ -14,7 +14,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
 from prefect.exceptions import CancelledRun
 
-from brime_common.errors import InvalidInput, JobError, one_line
+from brime_common.display import one_line
+from brime_common.errors import InvalidInput, JobError
 from brime_common.wire import background
 
 from .runs import interruption_check

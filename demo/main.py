@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from brime_common import BrimeClient, InvalidInput, JobError, read_questions
-from brime_common.errors import one_line
+from brime_common.display import one_line
 from brime_common.services.brime.api import RESEARCH_PRICE
 from brime_common.services.brime.research import RESEARCH
 from brime_common.testing import BRIME_KEY, Simulator

@@ -1,13 +1,9 @@
 """Every error that this package raises. Branch on their fields, never on their text."""
 
-import re
 from collections.abc import Mapping
-from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
-T = TypeVar("T")
+from brime_common.display import one_line
 
 
 class InvalidInput(ValueError):
@@ -97,41 +93,3 @@ class BatchIncomplete(JobError):
     def __init__(self, message: str, *, manifest: dict[str, Any] | None = None, **fields: Any) -> None:
         super().__init__(message, **fields)
         self.manifest = manifest or {}
-
-
-def one_line(text: str, limit: int = 500) -> str:
-    """Remote text made fit for a log: no line breaks or terminal escapes, and not too long."""
-    shown = text[:limit]
-    if not shown.isprintable():
-        joiners = "\u200c\u200d"  # part of the spelling of Persian words, and of emoji
-        shown = "".join(char if char.isprintable() or char in joiners else " " for char in shown)
-    return " ".join(shown.split()) + ("…" if len(text) > limit else "")
-
-
-def without_controls(text: str) -> str:
-    """Remote text that keeps its lines and tabs, but cannot steer a terminal or reverse what follows."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", " ", text.replace("\r\n", "\n"))
-
-
-def checked(schema: type[T], value: object) -> T:
-    """Validate a user's input, or raise `InvalidInput` that names each bad field."""
-    try:
-        return cast(T, _adapter(cast(type, schema)).validate_python(value))
-    except ValidationError as error:
-        raise InvalidInput("; ".join(_explain(problem) for problem in error.errors()[:5])) from None
-
-
-@cache
-def _adapter(schema: type) -> TypeAdapter[Any]:
-    return TypeAdapter(schema)
-
-
-def _explain(problem: Mapping[str, Any]) -> str:
-    field = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "extra_forbidden":
-        return f"{field}: unknown option"
-    cause = problem["msg"].removeprefix("Value error, ")
-    if not field:
-        return str(cause)
-    got = "" if problem["type"] == "missing" else f" (got {one_line(repr(problem['input']), 80)})"
-    return f"{field}: {cause}{got}"

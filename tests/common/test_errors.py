@@ -4,7 +4,7 @@ import pickle
 import pytest
 
 from brime_common import BatchIncomplete, InvalidInput, JobError
-from brime_common.errors import one_line
+from brime_common.display import one_line
 
 FIELDS = {
     "code": "timeout",

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from brime_common.batch.folder import Folder
 from brime_common.batch.stored import Stored
-from brime_common.wire.endpoint import fingerprint
+from brime_common.fingerprints import fingerprint
 
 BEAT = 2.0
 SILENCE = 10.0

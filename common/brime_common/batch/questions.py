@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
 from brime_common.batch.options import MAX_QUESTIONS
+from brime_common.checking import checked
 from brime_common.engine.options import checked_keywords
-from brime_common.errors import InvalidInput, checked
+from brime_common.errors import InvalidInput
 from brime_common.services.brime.requests import QuestionText, ResearchOptions
 from brime_common.services.brime.research import RESEARCH
 

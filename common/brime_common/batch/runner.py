@@ -12,11 +12,12 @@ from brime_common.batch.changes import Kind
 from brime_common.batch.lease import Lease
 from brime_common.batch.questions import Item
 from brime_common.batch.stored import Row, Status, Tab
+from brime_common.display import one_line
 from brime_common.engine.channel import NEVER_SENT
 from brime_common.engine.client import AsyncClient
 from brime_common.engine.listeners import Listener, tell
 from brime_common.engine.record import JobRecord
-from brime_common.errors import ConnectionFailed, JobError, NotSent, one_line
+from brime_common.errors import ConnectionFailed, JobError, NotSent
 from brime_common.services.brime.research import RESEARCH
 
 # Between the first sends. Hundreds in one turn would stall a loop that a triggerer shares.

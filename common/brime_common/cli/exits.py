@@ -25,7 +25,8 @@ def exiting() -> Iterator[None]:
 @contextmanager
 def _refusing() -> Iterator[None]:
     from brime_common.cli.spelling import as_typed
-    from brime_common.errors import InvalidInput, one_line
+    from brime_common.display import one_line
+    from brime_common.errors import InvalidInput
 
     try:
         yield

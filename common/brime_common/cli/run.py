@@ -17,7 +17,8 @@ from brime_common.cli.descriptors import make_room_for
 from brime_common.cli.exits import FAILED, INTERRUPTED, OK
 from brime_common.cli.progress import Lines, display
 from brime_common.cli.spelling import as_typed, command_line, keywords
-from brime_common.errors import BatchIncomplete, InvalidInput, one_line
+from brime_common.display import one_line
+from brime_common.errors import BatchIncomplete, InvalidInput
 from brime_common.services.brime.api import BRIME
 from brime_common.services.brime.client import AsyncBrimeClient
 from brime_common.wire import background

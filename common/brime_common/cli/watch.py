@@ -9,8 +9,9 @@ from brime_common.cli.accounts import require_key
 from brime_common.cli.exits import FAILED, INTERRUPTED, OK
 from brime_common.cli.progress import display
 from brime_common.cli.spelling import as_typed, command_line, keywords
+from brime_common.display import one_line, without_controls
 from brime_common.engine.facts import Event
-from brime_common.errors import JobError, one_line, without_controls
+from brime_common.errors import JobError
 from brime_common.services.brainstormer.client import BrainstormerClient
 from brime_common.services.brainstormer.models import BuildResult
 from brime_common.services.brime.client import BrimeClient

@@ -10,9 +10,10 @@ from urllib.parse import quote, urljoin
 
 import tenacity
 
+from brime_common.display import one_line
 from brime_common.engine.facts import Api
 from brime_common.engine.policies import resend_delay
-from brime_common.errors import ConnectionFailed, JobError, RequestRefused, one_line
+from brime_common.errors import ConnectionFailed, JobError, RequestRefused
 from brime_common.wire.clock import Clock
 from brime_common.wire.endpoint import Endpoint
 from brime_common.wire.sse import Frame, Framer

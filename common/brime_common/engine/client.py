@@ -7,13 +7,14 @@ from contextlib import aclosing
 from functools import wraps
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar
 
+from brime_common.checking import checked
 from brime_common.engine.channel import GIVE_UP_AFTER, Channel
 from brime_common.engine.facts import Api, JobKind, R
 from brime_common.engine.job import Job
 from brime_common.engine.listeners import Listener, tell
 from brime_common.engine.options import HeaderText, JobId, WaitOptions, checked_keywords, split_options
 from brime_common.engine.record import JobRecord, JobStore
-from brime_common.errors import InvalidInput, JobError, checked
+from brime_common.errors import InvalidInput, JobError
 from brime_common.wire import background
 from brime_common.wire.clock import Clock
 from brime_common.wire.drive import drive

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWr
 from brime_common.engine.options import WaitOptions
 from brime_common.engine.record import JobRecord
 from brime_common.errors import JobFailed
-from brime_common.wire.endpoint import fingerprint
+from brime_common.fingerprints import fingerprint
 from brime_common.wire.sse import Frame
 
 

@@ -6,8 +6,8 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
 
+from brime_common.display import one_line
 from brime_common.engine.facts import Event
-from brime_common.errors import one_line
 
 log = logging.getLogger("brime_common")
 

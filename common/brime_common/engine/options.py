@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints, with_config
 from typing_extensions import TypedDict
 
-from brime_common.errors import checked
+from brime_common.checking import checked
 
 T = TypeVar("T")
 

@@ -1,12 +1,11 @@
 """Where a service is, and the key that may go there and nowhere else."""
 
-import hashlib
-import json
 import re
 from functools import cached_property
 from urllib.parse import quote, urlsplit
 
 from brime_common.errors import InvalidInput
+from brime_common.fingerprints import fingerprint
 
 _SHORTEST_REAL_KEY = 12  # masking a shorter one, such as "test", would damage answers
 
@@ -50,8 +49,3 @@ def normalise_base_url(url: str) -> str:
     if parts.username is not None or parts.query or parts.fragment:
         raise InvalidInput("base_url: must not have a user name, a query or a fragment")
     return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}{path}"
-
-
-def fingerprint(*parts: object) -> str:
-    """A stable digest of JSON-like values, fit for an idempotency key or a file name."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]

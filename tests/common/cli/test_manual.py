@@ -9,8 +9,8 @@ from pathlib import Path
 
 from brime_common import BrainstormerClient, BrimeClient
 from brime_common.batch.options import BatchKeywords
+from brime_common.checking import checked
 from brime_common.cli import main
-from brime_common.errors import checked
 
 MANUAL = (Path(__file__).parents[3] / "docs/command-line.md").read_text(encoding="utf-8")
 

@@ -7,16 +7,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from brime_common.batch.options import MAX_QUESTIONS
 from brime_common.batch.questions import Question
 from brime_common.batch.reader.lines import read_json_lines, read_text
 from brime_common.batch.reader.rules import Entry, Unreadable
 from brime_common.batch.reader.table import read_table
-from brime_common.errors import InvalidInput, checked
+from brime_common.checking import checked
+from brime_common.errors import InvalidInput
 
 __all__ = ["read_questions"]
 
 MAX_BYTES = 64 * 2**20
-MAX_QUESTIONS = 100_000
 MAX_LINES = 2_000_000  # a spreadsheet may save all of its million empty rows
 MAX_LINE_LENGTH = 1_000_000
 

@@ -7,7 +7,7 @@ link, HTML, a fence or an attribute list is escaped, except in the few forms tha
 import re
 from urllib.parse import quote
 
-from brime_common.errors import without_controls
+from brime_common.display import without_controls
 
 _ENTITIES = {"<": "&lt;", "&": "&amp;", "!": "&#33;", "~": "&#126;", ":": "&#58;", "|": "&#124;"}
 _ACTIVE = r"[\\<\[`{] | !(?=\[) | ~(?=~) | :(?=::)"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from brime_common.batch.changes.diff import Op
 from brime_common.batch.stored import Manifest, Row
-from brime_common.errors import one_line
+from brime_common.display import one_line
 
 # In characters. They bound the size of a page and the time to parse it; results.jsonl has everything.
 LONGEST_ANSWER = 30_000

@@ -6,10 +6,10 @@ from typing import Annotated, Any, NotRequired
 from pydantic import BeforeValidator, with_config
 from typing_extensions import TypedDict
 
+from brime_common.checking import checked
 from brime_common.engine.facts import JobKind, Order, Repeat, Tracker
 from brime_common.engine.options import STRICT, JobId, WaitOptions, WebUrl, checked_keywords
 from brime_common.engine.record import JobRecord
-from brime_common.errors import checked
 from brime_common.services.brainstormer.api import (
     BRAINSTORMER,
     EVENTS_PATH,

@@ -7,8 +7,9 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from brime_common.checking import checked
+from brime_common.display import one_line
 from brime_common.engine.facts import Model, OrNone
-from brime_common.errors import checked, one_line
 from brime_common.wire.text import parse_json, storable
 
 PHASES = ("queued", "detecting", "scraping", "analyzing", "provisioning", "indexing", "ready", "failed")

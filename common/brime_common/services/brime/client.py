@@ -12,6 +12,7 @@ from brime_common.engine.listeners import Listener
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
 from brime_common.engine.record import JobStore
 from brime_common.errors import JobError
+from brime_common.fingerprints import fingerprint
 from brime_common.services.brime.api import BRIME
 from brime_common.services.brime.events import ResearchEvent
 from brime_common.services.brime.lookups import (
@@ -32,7 +33,6 @@ from brime_common.services.brime.results import (
     SearchResult,
 )
 from brime_common.wire.drive import blocking, blocking_each
-from brime_common.wire.endpoint import fingerprint
 
 if TYPE_CHECKING:
     from brime_common.batch.batch import Batch

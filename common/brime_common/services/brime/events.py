@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 from pydantic import AliasChoices, Field
 
+from brime_common.display import one_line
 from brime_common.engine.facts import Model, OrNone
-from brime_common.errors import one_line
 from brime_common.services.brime.results import Credits, Sources, Text
 from brime_common.wire.sse import Frame
 from brime_common.wire.text import parse_json, storable
