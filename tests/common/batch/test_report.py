@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -110,7 +110,8 @@ def test_remote_text_stays_text(render, text):
 
 
 @both_forms
-@settings(max_examples=100, deadline=None)
+@settings(derandomize=True, database=None, max_examples=100, deadline=None)
+@example(["[1]", "(", ")"])
 @given(
     st.lists(st.sampled_from([*"![]()<>\\`~*:1 \n\r", "[1]", "https://a.b", "javascript:a", "<img src=a>"]))
 )

@@ -33,6 +33,14 @@ class _Renderer(RendererHTML):
         text = escape(token.content, quote=False)
         return text if token.level else _CITATION.sub(linked, text)  # a nested one may be inside a link
 
+    def link_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        """The parser takes `[a]()` for a link without asking `validateLink`."""
+        env["in_link"] = bool(tokens[idx].attrGet("href"))
+        return self.renderToken(tokens, idx, options, env) if env["in_link"] else "["
+
+    def link_close(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        return "</a>" if env["in_link"] else "]()"
+
     def heading_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
         return "<h4>"  # below the question's own heading
 
