@@ -79,6 +79,22 @@ def test_text(read):
     assert questions == ['Tea, or "rice"?', "#1 car", "[Urgent] a\u2028b\x85c", "Total"]
 
 
+@pytest.mark.parametrize("markers", [("1. ", "2. "), ("9)\t", "10)\t"), ("- ", "- "), ("• ", "*  ")])
+def test_a_list_in_text_asks_the_same_as_plain_lines(read, markers):
+    assert read("list.txt", "{}Who won?\n{}Café prices\n".format(*markers)) == [
+        {"question": "Who won?"},
+        {"question": "Café prices"},
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["1. FC Köln\nBayern\n", "Tea prices\n\nRice prices\n\nOat prices\n", "Compare them.\n\nWhy?\nWho?\n"],
+)
+def test_text_that_only_resembles_a_list_or_a_title(read, content):
+    assert [item["question"] for item in read("list.txt", content)] == list(filter(None, content.split("\n")))
+
+
 def test_json_lines(read):
     content = '{"Query": "Who won?", "depth": "deep", "topic": null, "notes": {}}\n\n# off\n"Café prices"\n'
     assert read("list.jsonl", content) == TWO
@@ -121,6 +137,10 @@ def test_json_lines(read):
         ("a.txt", '"Two\nlines"', 1, "unclosed quote"),
         ("a.txt", "Why?\n#Who?\n", 2, "comment or a question"),
         ("a.txt", "# of cars sold\n", 1, "comment or a question"),
+        ("a.txt", "Morning list\nWhy?\nWho?\n", 1, "may be a title"),
+        ("a.txt", "# mine\nMorning list\n\nTea prices\nRice prices\n", 2, "may be a title"),
+        ("a.txt", "Morning list\n- Tea prices\n", 1, "may be a title"),
+        ("a.txt", "Why?\n\nEnergy:\nWho?\n", 3, "may be a title"),
         ("a.txt", "Why?\n-----\n", 2, "not a question"),
         ("a.txt", "Why?\n" + "a" * 20_001, 2, "question"),
         ("a.json", '["Why?"]', 1, "JSON array"),
