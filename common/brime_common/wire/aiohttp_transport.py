@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -14,8 +15,20 @@ from yarl import URL
 from brime_common.wire.transport import CONNECT_TIMEOUT, WireFault, ca_bundle, proxy_for
 
 _FAULTS = (OSError, aiohttp.ClientError, HttpProcessingError)
-_NEVER_OPENED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _STEPS_A_TURN = 8
+
+
+class _Connector(aiohttp.TCPConnector):
+    """Tells a failure before anything was sent, which aiohttp's error types do not when a proxy hangs up."""
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return await super().connect(*args, **kwargs)
+        except aiohttp.ClientHttpProxyError as error:
+            # Its own text shows the proxy's URL, password included.
+            raise WireFault(OSError(f"the proxy answered {error.status}"), sent=False) from None
+        except _FAULTS as error:
+            raise WireFault(error, sent=False) from None
 
 
 class _Pool:
@@ -24,7 +37,7 @@ class _Pool:
         self.users = 0
         self._steps = asyncio.Semaphore(_STEPS_A_TURN)
         self.session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),  # each followed job holds a connection
+            connector=_Connector(limit=0),  # each followed job holds a connection
             cookie_jar=aiohttp.DummyCookieJar(),  # accounts share this pool
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_TIMEOUT),
         )
@@ -66,11 +79,8 @@ class AiohttpTransport:
                     proxy=self._proxy,
                     ssl=self._tls or True,
                 )
-        except aiohttp.ClientHttpProxyError as error:
-            # Its own text shows the proxy's URL, password included.
-            raise WireFault(OSError(f"the proxy answered {error.status}"), sent=False) from None
         except _FAULTS as error:
-            raise WireFault(error, sent=not isinstance(error, _NEVER_OPENED)) from None
+            raise WireFault(error) from None
         return _Response(reply, pool)
 
     async def _own_pool(self) -> _Pool:

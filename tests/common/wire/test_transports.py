@@ -141,6 +141,14 @@ def test_a_proxy_that_refuses_leaves_no_doubt_about_a_build(connect, secure, pro
     assert "hunter2" not in str(caught.value)
 
 
+def test_a_proxy_that_hangs_up_leaves_no_doubt_about_a_build(connect, secure, monkeypatch):
+    with serving(lambda client, head: None) as address:
+        monkeypatch.setenv("HTTPS_PROXY", address)
+        with pytest.raises(ConnectionFailed) as caught:
+            connect("brainstormer", base_url=secure.url).submit("youtube.com/@a", wait_timeout=5)
+    assert caught.value.code == "unreachable"
+
+
 @pytest.mark.parametrize(
     "value", ["socks5://u:hunter2@127.0.0.1:1", "http://u:hunter2@127.0.0.1:x", "http://"]
 )
