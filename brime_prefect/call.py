@@ -8,10 +8,10 @@ from brime_common.engine.client import AsyncClient
 from brime_common.engine.facts import JobKind, Model, R
 from brime_common.engine.job import Job
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
-from brime_common.errors import JobError
+from brime_common.errors import JobError, was_paid_in_vain
 from brime_common.fingerprints import fingerprint
 
-from .flight import Flight, Work, is_final
+from .flight import Flight, Work
 from .reporter import Reporter
 from .reuse import Reuse
 from .slot import Slot
@@ -93,7 +93,7 @@ class Call(Generic[R]):
         try:
             result = await flight.result()
         except JobError as error:
-            if is_final(error):
+            if was_paid_in_vain(error):
                 await self._keep(slot.write("outcomes", failure=error.to_dict()))
             raise
         if not flight.job_id:  # with an id, the service keeps the result for us

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from brime_common.engine.facts import Event
 from brime_common.engine.record import JobRecord
-from brime_common.errors import JobFailed
+from brime_common.errors import was_paid_in_vain
 
 from .reporter import Reporter
 from .slot import Slot
@@ -98,12 +98,7 @@ class Flight(Generic[T]):
         if not self._task.done() or self._task.cancelled():
             return self._task.cancelled()
         error = self._task.exception()
-        return error is not None and not is_final(error)
-
-
-def is_final(error: BaseException) -> bool:
-    """Whether the job was paid for, and would only fail again."""
-    return isinstance(error, JobFailed) and not error.retryable
+        return error is not None and not was_paid_in_vain(error)
 
 
 def _forget(slot_id: str, flight_id: int) -> None:

@@ -93,3 +93,8 @@ class BatchIncomplete(JobError):
     def __init__(self, message: str, *, manifest: dict[str, Any] | None = None, **fields: Any) -> None:
         super().__init__(message, **fields)
         self.manifest = manifest or {}
+
+
+def was_paid_in_vain(error: BaseException) -> bool:
+    """Whether the request was charged and brought nothing, as it would again. No later try may buy it."""
+    return isinstance(error, JobFailed | AnswerLost | ReplyTooLarge) and not error.retryable

@@ -206,6 +206,17 @@ def test_a_permanent_failure_is_paid_for_once_whatever_retries_says(sim, ask, su
     assert len(sim.charges) == 1
 
 
+@pytest.mark.parametrize(
+    ("plan", "code"),
+    [(Plan(terminal_data="{"), "unreadable_answer"), (Plan(answer_bytes=33 * 2**20), "reply_too_large")],
+)
+def test_an_inline_answer_that_cannot_be_read_is_paid_for_once(sim, plan, code):
+    sim.configure(default_plan=plan)
+    with pytest.raises(JobError) as failure:
+        flow(lambda: research("unreadable"), retries=1)()
+    assert (failure.value.code, len(sim.charges)) == (code, 1)
+
+
 def test_a_build_whose_reply_was_lost_is_never_submitted_again(sim):
     sim.fault(Fault("build", "lose_reply"))
     with pytest.raises(SubmitUncertain):

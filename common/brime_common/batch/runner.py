@@ -17,7 +17,7 @@ from brime_common.engine.channel import NEVER_SENT
 from brime_common.engine.client import AsyncClient
 from brime_common.engine.listeners import Listener, tell
 from brime_common.engine.record import JobRecord
-from brime_common.errors import ConnectionFailed, JobError, NotSent
+from brime_common.errors import JobError, NotSent, RequestRefused, was_paid_in_vain
 from brime_common.services.brime.research import RESEARCH
 
 # Between the first sends. Hundreds in one turn would stall a loop that a triggerer shares.
@@ -203,5 +203,5 @@ def blank_row(item: Item, status: Status) -> Row:
 
 def is_final(error: JobError) -> bool:
     """Whether the question itself is at fault, so that resuming should not send it again."""
-    elsewhere = isinstance(error, NotSent | ConnectionFailed) or error.code in (*HALTING_CODES, "not_found")
-    return not error.retryable and not elsewhere
+    refused = isinstance(error, RequestRefused) and not error.retryable
+    return (refused or was_paid_in_vain(error)) and error.code not in (*HALTING_CODES, "not_found")
