@@ -8,7 +8,7 @@ if find_spec("prefect") is None:
     )
 
 from .credentials import BrainstormerCredentials, BrimeCredentials
-from .shelf import forget_jobs
+from .keeping import forget_jobs
 from .tasks import (
     abuild_agent,
     aextract,

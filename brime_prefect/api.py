@@ -20,8 +20,8 @@ from prefect.settings import get_current_settings
 T = TypeVar("T")
 
 # Separate lanes, so that what is paid for never queues behind new orders or behind progress bars.
-Lane = Literal["orders", "outcomes", "reports"]
-_THREADS_PER_LANE = 4
+Lane = Literal["orders", "outcomes", "reports", "bundles"]
+_THREADS_PER_LANE = 4  # but one for bundles, which fill while they wait for it
 _creating = threading.Lock()
 
 
@@ -61,7 +61,9 @@ def _client(pid: int, *api_settings: object) -> SyncPrefectClient:
 
 @cache
 def _threads(pid: int, lane: Lane) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_THREADS_PER_LANE, thread_name_prefix=f"brime-{lane}")
+    return ThreadPoolExecutor(
+        1 if lane == "bundles" else _THREADS_PER_LANE, thread_name_prefix=f"brime-{lane}"
+    )
 
 
 @cache

@@ -66,6 +66,20 @@ def flow_lineage() -> tuple[FlowRun, ...]:
     return (run, *_ancestors(run.parent_task_run_id, run.updated))
 
 
+def root_context() -> FlowRunContext | None:
+    """None in a subflow that runs on a task runner's worker, below another subflow."""
+    return next((flow for flow in enclosing_flows() if flow.flow_run and is_root(flow.flow_run)), None)
+
+
+def is_first_try() -> bool:
+    """Of every enclosing run. Not on a task runner's worker, where a lost task starts over uncounted."""
+    flows = enclosing_flows()
+    if flows and (root_context() is None or any(flow.detached for flow in flows)):
+        return False
+    runs = [*(flow.flow_run for flow in flows), *(task.task_run for task in enclosing_tasks())]
+    return all(run and run.run_count == 1 for run in runs)
+
+
 def is_root(run: FlowRun) -> bool:
     """So is a deployment's run that a flow started: it can be retried alone, and outlive that flow."""
     return run.parent_task_run_id is None or run.deployment_id is not None

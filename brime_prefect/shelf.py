@@ -1,36 +1,34 @@
-"""Where a flow run keeps what its retries need, and the clean-up when it has succeeded.
+"""Where a run keeps what its retries need.
 
 Entries are *flow run inputs* on the root run. Like variables they are created atomically and survive a crash.
 Unlike variables they can hold a whole answer, stay out of the UI, and go when their run is deleted.
 """
 
-import threading
-import weakref
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import partial
+from typing import Protocol
 from uuid import UUID
 
-from prefect import Flow
-from prefect.client.schemas.objects import FlowRun, State
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.exceptions import PrefectHTTPStatusError
 
-from .api import finish_reports, prefect_client, threads
-from .caller import flow_lineage, is_root
-from .runs import enclosing_flows, enclosing_tasks
+from .api import prefect_client, threads
 
 _PREFIX = "brime-job-"
 _PAGE = 100
-_attaching = threading.Lock()
 
 
 class Shelf(Protocol):
-    """Entries that are written once. Both methods block."""
+    """Entries that are written once. All methods block."""
 
     def add(self, key: str, value: str) -> bool:
         """False if the key is taken by another value."""
 
-    def find(self, key_prefix: str) -> dict[str, str]:
-        """Oldest first."""
+    def find(self, key_prefix: str, known: Collection[str] = ()) -> dict[str, str]:
+        """The entries whose keys start so, less the `known` ones."""
+
+    def is_empty(self) -> bool: ...
 
 
 @dataclass
@@ -50,15 +48,33 @@ class FlowRunShelf:
             return client.read_flow_run_input(self.flow_run_id, _PREFIX + key) == value
         return True
 
-    def find(self, key_prefix: str) -> dict[str, str]:
+    def find(self, key_prefix: str, known: Collection[str] = ()) -> dict[str, str]:
         found: dict[str, str] = {}
         while True:
-            page = prefect_client().filter_flow_run_input(
-                self.flow_run_id, _PREFIX + key_prefix, _PAGE, exclude_keys=set(found)
-            )
-            found |= {entry.key: entry.value for entry in page}
+            found |= (page := self._page(key_prefix, [*known, *found]))
             if len(page) < _PAGE:
-                return {key.removeprefix(_PREFIX): value for key, value in found.items()}
+                return found
+
+    def is_empty(self) -> bool:
+        return not self._page(size=1)
+
+    def clear(self) -> None:
+        while page := self._page():
+            list(threads("outcomes").map(partial(_delete, prefect_client(), self.flow_run_id), page))
+
+    def _page(self, key_prefix: str = "", known: Collection[str] = (), size: int = _PAGE) -> dict[str, str]:
+        inputs = prefect_client().filter_flow_run_input(
+            self.flow_run_id, _PREFIX + key_prefix, size, exclude_keys={_PREFIX + key for key in known}
+        )
+        return {entry.key.removeprefix(_PREFIX): entry.value for entry in inputs}
+
+
+def _delete(client: SyncPrefectClient, flow_run_id: UUID, key: str) -> None:
+    try:
+        client.delete_flow_run_input(flow_run_id, _PREFIX + key)
+    except PrefectHTTPStatusError as error:
+        if error.response.status_code != 404:
+            raise
 
 
 @dataclass
@@ -70,49 +86,9 @@ class MemoryShelf:
     def add(self, key: str, value: str) -> bool:
         return self.entries.setdefault(key, value) == value
 
-    def find(self, key_prefix: str) -> dict[str, str]:
-        return {key: value for key, value in self.entries.copy().items() if key.startswith(key_prefix)}
+    def find(self, key_prefix: str, known: Collection[str] = ()) -> dict[str, str]:
+        entries = self.entries.copy().items()
+        return {key: value for key, value in entries if key.startswith(key_prefix) and key not in known}
 
-
-_task_shelves: dict[UUID, MemoryShelf] = {}
-
-
-def current_shelf() -> Shelf:
-    """May call Prefect's API."""
-    if lineage := flow_lineage():
-        forget_jobs_on_completion()
-        return FlowRunShelf(lineage[-1].id)
-    if tasks := enclosing_tasks():
-        outermost = tasks[-1].task_run
-        weakref.finalize(outermost, _task_shelves.pop, outermost.id, None)
-        return _task_shelves.setdefault(outermost.id, MemoryShelf())
-    return MemoryShelf()
-
-
-def forget_jobs_on_completion() -> None:
-    """Give the root flow our hook. On a task runner's worker, that flow is only a copy."""
-    for context in enclosing_flows():
-        if context.flow and context.flow_run and is_root(context.flow_run):
-            with _attaching:
-                if forget_jobs not in context.flow.on_completion_hooks:
-                    context.flow.on_completion(forget_jobs)
-            return
-
-
-def forget_jobs(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
-    """An `on_completion` hook that deletes what the run kept for its retries.
-
-    The tasks attach it by themselves, unless they are only ever called from other tasks in other processes.
-    """
-    finish_reports()
-    client = prefect_client()
-
-    def delete(key: str) -> None:
-        try:
-            client.delete_flow_run_input(flow_run.id, key)
-        except PrefectHTTPStatusError as error:
-            if error.response.status_code != 404:
-                raise
-
-    while page := client.filter_flow_run_input(flow_run.id, _PREFIX, _PAGE, exclude_keys=set()):
-        list(threads("outcomes").map(delete, [entry.key for entry in page]))
+    def is_empty(self) -> bool:
+        return not self.entries

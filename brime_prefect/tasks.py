@@ -103,9 +103,7 @@ async def _extract(
     call = Call(client, EXTRACT, {"urls": urls, **options}, Reporter("brime.extract", _pages(urls), report))
 
     async def read(flight: Flight[ExtractResult]) -> ExtractResult:
-        await flight.slot.write(
-            "orders"
-        )  # so that a retry sends the same keys, which the service deduplicates
+        await flight.slot.write("orders")  # so that a retry sends the same keys, and is deduplicated
         options["idempotency_key"] = options.get("idempotency_key") or flight.slot.id
         return await client.extract(call.request["urls"], **options)
 

@@ -18,8 +18,8 @@ from brime_common.display import one_line
 from brime_common.errors import InvalidInput, JobError
 from brime_common.wire import background
 
+from .keeping import forget_jobs_on_completion
 from .runs import interruption_check
-from .shelf import forget_jobs_on_completion
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -3,6 +3,7 @@ import http.client
 import select
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -234,6 +235,26 @@ def test_a_server_that_refuses_reports_and_records_does_not_lose_a_paid_answer(s
     _, state = run(lambda: research("paid for", depth=depth))
     assert [state.result().answer] == [charge.answer for charge in sim.charges]
     wait_until(lambda: "Could not create the artifact" in caplog.text, "the warning")
+
+
+@pytest.mark.parametrize("depth", ["basic", "deep"])
+def test_a_fan_out_on_a_slow_server_shares_its_writes_and_a_retry_finds_them(sim, gateway, api, depth):
+    gateway.refuses = lambda line: line.endswith("/input") and flow_tries == [] and time.sleep(0.3)
+    flow_tries, requests = [], []
+
+    @flow(retries=1)
+    def ask():
+        questions = [f"question {number % 20}" for number in range(40)]
+        results = research.map(questions, depth=depth, report=False).result()
+        requests.append(sum("/input" in line for line in gateway.seen))
+        flow_tries.append(sorted((result.query, result.job_id or result.request_id) for result in results))
+        assert len(flow_tries) == 2
+
+    state = ask(return_state=True)
+    assert flow_tries[0] == flow_tries[1]
+    assert len(set(flow_tries[0])) == len(sim.charges) == 40
+    assert requests[0] < 80  # one by one, there would be three for each job
+    assert api.kept(state.state_details.flow_run_id) == []
 
 
 def test_nothing_is_bought_that_could_not_be_recorded(sim, gateway):
