@@ -4,7 +4,9 @@ Values go to the core as they were typed: it has the rules and the defaults.
 """
 
 import sys
+import threading
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import click
@@ -80,6 +82,8 @@ def run(file: str, out: str, dry_run: bool | None, **options: Any) -> None:
     Exit status: 0 all answered, 1 some not, 2 refused before sending, 130 interrupted.
     """
     with exiting():
+        # Most of aiohttp's import is OpenSSL reading certificates, which another core can do meanwhile.
+        threading.Thread(target=import_module, args=["aiohttp"]).start()
         from brime_common.cli.run import preview, run_batch
 
         sys.exit((preview if dry_run else run_batch)(file, out, options))
