@@ -8,11 +8,9 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Self, TypeVar
 from urllib.parse import quote, urljoin
 
-import tenacity
-
 from brime_common.display import one_line
 from brime_common.engine.facts import Api
-from brime_common.engine.policies import resend_delay
+from brime_common.engine.resending import resend_after
 from brime_common.errors import ConnectionFailed, JobError, RequestRefused
 from brime_common.wire.clock import Clock
 from brime_common.wire.endpoint import Endpoint
@@ -101,18 +99,15 @@ class Channel:
         self, send: Callable[[], Awaitable[T]], worth_it: Callable[[JobError, float], bool]
     ) -> T:
         """Repeat `send` while its error is retryable and `worth_it(error, pause)`."""
-
-        def error_of(state: tenacity.RetryCallState) -> Any:
-            return state.outcome and state.outcome.exception()
-
-        retrying = tenacity.AsyncRetrying(
-            sleep=self.sleep,
-            retry=tenacity.retry_if_exception(lambda error: isinstance(error, JobError) and error.retryable),
-            wait=lambda state: resend_delay(state.attempt_number - 1, error_of(state).retry_after),
-            stop=lambda state: not worth_it(error_of(state), state.upcoming_sleep),
-            reraise=True,
-        )
-        return await retrying(send)
+        try:
+            return await send()
+        except JobError as error:
+            if not error.retryable:
+                raise
+            failure = error
+        # The first send is not tenacity's: its state is a reference cycle, which would keep every job's
+        # answer in memory until a full garbage collection.
+        return await resend_after(failure, send, worth_it, self.sleep)
 
     async def read(self, send: Callable[[], Awaitable[T]], until: float) -> T:
         """Repeat a free request until it works or `until` comes."""

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import pickle
 import threading
@@ -207,20 +208,23 @@ def test_storage_that_breaks_stops_the_spending(run_batch, simulator, tmp_path):
     assert run_batch(QUESTIONS, run="r", depth="deep").answered == len(simulator.charges) == 6
 
 
-def test_finished_answers_do_not_stay_in_memory(run_batch, simulator):
+@pytest.mark.parametrize("depth", ["basic", "deep"])
+def test_finished_answers_do_not_stay_in_memory(run_batch, simulator, depth):
     simulator.configure(duration=0.001, default_plan=Plan(answer="[Simulated] " + "word " * 100_000))
     run_batch(["Warm up"])
     sizes = []
+    gc.disable()  # in a large process, such as a triggerer, a full collection is rare
     tracemalloc.start()
     try:
         run_batch(
             [f"{number}?" for number in range(30)],
-            depth="deep",
+            depth=depth,
             concurrency=1,
             on_progress=lambda _: sizes.append(_held_by_the_client()),
         )
     finally:
         tracemalloc.stop()
+        gc.enable()
     assert max(sizes) < 5_000_000  # of 15 MB
 
 
