@@ -4,7 +4,6 @@ It imports only what the contender needs, and prints what it measured as JSON.
 """
 
 import json
-import resource
 import sys
 import time
 
@@ -16,7 +15,6 @@ baseline = {}
 
 
 def peak_mb():
-    """Not `ru_maxrss`, which on Linux starts at the parent's size."""
     with open("/proc/self/status") as status:  # noqa: PTH123
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
@@ -72,19 +70,6 @@ def sdk_blocking():
 
     with Brime(key, base_url=url) as client:
         in_threads(lambda question: got(question, client.research(question, wait=True, **depth).answer))
-
-
-def sdk_blocking_stream():
-    from brime import Brime
-
-    def ask(question):
-        for event in client.research_stream(query=question):
-            if event.event == "complete":
-                return got(question, event.data["answer"])
-        raise AssertionError(question)
-
-    with Brime(key, base_url=url) as client:
-        in_threads(ask)
 
 
 def sdk_asyncio():
@@ -149,8 +134,6 @@ def finish():
         baseline.update(total_cpu=time.process_time(), ended=time.time())
 
 
-_, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
-resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
 globals()[name]()
 finish()
-print(json.dumps({"seen_at": seen_at, "peak_mb": peak_mb(), **baseline}))
+print(json.dumps({"seen_at": seen_at, **baseline}))

@@ -11,7 +11,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.rows import LARGE, SHORT, Row, median_delay_ms, print_table
+from benchmarks.rows import LARGE, SHORT, Row, median_delay_ms, print_table, saved_at, write_questions
 from brime_common import BrimeClient
 from brime_common.testing import BRIME_KEY, Plan, SimulatorProcess
 from harness.airflow_cluster import AirflowCluster, connection_setting
@@ -35,7 +34,7 @@ class Bench:
     cluster: AirflowCluster
     sim: SimulatorProcess
 
-    def measure(self, row: Row, dag_id: str, seconds: float, meanwhile=None, **conf) -> Row:
+    def measure(self, row: Row, dag_id: str, seconds: float, **conf) -> Row:
         """Run a DAG whose jobs take `seconds`, and fill in the row."""
         size = 10**6 if row.answer == LARGE else None
         self.sim.reset()
@@ -46,8 +45,6 @@ class Bench:
 
         cpu, blocked, memory = self.cpu_seconds(), self.blocked_warnings(), []
         run = self.cluster.api.trigger(dag_id, {"depth": "deep" if row.mode == "deep" else "basic", **conf})
-        if meanwhile:
-            meanwhile(run)
 
         def has_ended():
             memory.append(self.megabytes())
@@ -64,7 +61,7 @@ class Bench:
             notes.append(f"{blocked} warnings of a blocked triggerer")
         return replace(
             row,
-            job_seconds=row.job_seconds or f"{seconds:g}",
+            job_seconds=f"{seconds:g}",
             wall_s=moment(details["end_date"]) - moment(details["start_date"]),
             delay_ms=median_delay_ms(self.sim.charges, seen_at(tasks, conf.get("folder"))),
             cpu_ms_per_job=1000 * cpu / row.jobs,
@@ -108,27 +105,28 @@ def moment(timestamp: str) -> float:
 
 def seen_at(tasks, folder) -> dict[str, float]:
     if folder:
-        answers = Path(folder, "run", "answers").iterdir()
-        return {json.loads(path.read_bytes())["question"]: path.stat().st_mtime for path in answers}
+        return saved_at(folder)
     return {f"Question {max(task['map_index'], 0)}?": moment(task["end_date"]) for task in tasks}
 
 
-def mapped_pair(bench, jobs, seconds, mode) -> Iterator[Row]:
+def mapped_pair(bench, jobs, seconds, mode, answer=SHORT) -> Iterator[Row]:
     for who, dag_id in (("ours", f"mapped_{jobs}"), ("SDK", f"sdk_mapped_{jobs}")):
-        yield bench.measure(Row("mapped operator", who, jobs, mode), dag_id, seconds)
+        yield bench.measure(Row("mapped operator", who, jobs, mode, answer), dag_id, seconds)
 
 
-def one_batch(bench, jobs, seconds, mode="deep", answer=SHORT) -> Row:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "questions.txt").write_text("".join(f"Question {number}?\n" for number in range(jobs)))
-        return bench.measure(
-            Row("batch operator", "ours", jobs, mode, answer), "batch", seconds, folder=folder
-        )
+def batches(bench, jobs, seconds, mode="deep", answer=SHORT) -> Iterator[Row]:
+    blocking = {"ours, blocking": "batch_blocking"} if jobs == 1 else {}
+    for who, dag_id in {"ours": "batch", **blocking, "SDK, threads in one task": "sdk_batch"}.items():
+        with tempfile.TemporaryDirectory() as folder:
+            write_questions(folder, jobs)
+            yield bench.measure(
+                Row("batch operator", who, jobs, mode, answer), dag_id, seconds, folder=folder
+            )
 
 
 def headline(bench) -> Iterator[Row]:
     yield from mapped_pair(bench, 32, 20, "deep")
-    yield one_batch(bench, 500, 20)
+    yield from batches(bench, 500, 20)
 
 
 def imports(bench) -> Iterator[Row]:
@@ -155,45 +153,40 @@ def operator(bench) -> Iterator[Row]:
 
 def sensor(bench) -> Iterator[Row]:
     contenders = {f"ours, {mode}": f"sensor_{mode}" for mode in ("deferrable", "poke", "reschedule")}
-    for who, dag_id in (contenders | {"SDK": "sdk_sensor"}).items():
-        yield bench.measure(Row("sensor", who, 1), dag_id, 5)
+    for seconds, answer in ((5, SHORT), (8, LARGE)):  # just before one of the SDK's looks, and between two
+        for who, dag_id in (contenders | {"SDK": "sdk_sensor"}).items():
+            yield bench.measure(Row("sensor", who, 1, answer=answer), dag_id, seconds)
 
 
 def mapped(bench) -> Iterator[Row]:
     yield from mapped_pair(bench, 100, 5, "inline")
+    yield from mapped_pair(bench, 100, 3, "deep", LARGE)
 
 
 def batch(bench) -> Iterator[Row]:
-    cases = [(1, "deep", SHORT), (100, "deep", SHORT), (100, "inline", SHORT), (100, "deep", LARGE)]
-    for jobs, mode, answer in [*cases, (1000, "deep", SHORT)]:
-        yield one_batch(bench, jobs, 3, mode, answer)
+    cases = [(jobs, mode, SHORT) for jobs in (1, 100) for mode in ("deep", "inline")]
+    for jobs, mode, answer in [*cases, (100, "deep", LARGE), (1000, "deep", SHORT)]:
+        yield from batches(bench, jobs, 3, mode, answer)
 
 
-def thousand_deferred(bench) -> Iterator[Row]:
-    """All wait on one triggerer at the same time, then all end at once."""
-
-    def end_when_all_wait(run):
-        def all_wait():
-            path = f"{run.path}/taskInstances"
-            return run.api.call("GET", path, state="deferred", limit=1)["total_entries"] == 1000
-
-        wait_until(all_wait, "1,000 deferred tasks", timeout=3000, interval=5)
-        time.sleep(5)  # for the last triggers to connect
-        bench.sim.finish()
-
-    row = Row("mapped operator", "ours", 1000, job_seconds="until all wait")
-    yield bench.measure(row, "mapped_1000", 3600, end_when_all_wait)
+def thousand(bench) -> Iterator[Row]:
+    yield from mapped_pair(bench, 1000, 3, "deep")
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (headline, imports, operator, sensor, mapped, batch)}
-ONLY_BY_NAME = {"thousand_deferred": thousand_deferred}  # takes longer than all the others together
+SCENARIOS = {
+    scenario.__name__: scenario for scenario in (headline, imports, operator, sensor, mapped, batch, thousand)
+}
 
 
 def rows(only: Sequence[str] = ()) -> Iterator[Row]:
-    chosen = [(SCENARIOS | ONLY_BY_NAME)[name] for name in only or SCENARIOS]
+    chosen = [SCENARIOS[name] for name in only or SCENARIOS]
     with SimulatorProcess(record_requests=False) as sim, tempfile.TemporaryDirectory() as home:
         settings = connection_setting("brime_default", "brime", sim.url, BRIME_KEY)
-        settings |= {"BRIME_API_KEY": BRIME_KEY, "BRIME_BASE_URL": sim.url}
+        settings |= {
+            "BRIME_API_KEY": BRIME_KEY,
+            "BRIME_BASE_URL": sim.url,
+            "PYTHONPATH": str(DAGS.parents[1]),
+        }
         with AirflowCluster(Path(home), DAGS, settings) as cluster:
             bench = Bench(cluster, sim)
             for dag_id in ("operator_deferrable", "sdk_operator"):  # a new cluster's first tasks are slow

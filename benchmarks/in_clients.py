@@ -3,20 +3,19 @@
 import json
 import os
 import random
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.rows import LARGE, SHORT, Row, median_delay_ms, print_table
+from benchmarks.rows import LARGE, SHORT, Row, median_delay_ms, print_table, saved_at, write_questions
 from brime_common.testing import BRIME_KEY, Plan, SimulatorProcess
 
 COMMAND = str(Path(sys.executable).with_name("brime-pipelines"))
+SCRIPTS = ("ours", "SDK, threads in a script")
 CONTENDERS = {
     "ours_asyncio": ("asyncio client", "ours"),
     "sdk_asyncio": ("asyncio client", "SDK"),
@@ -24,7 +23,6 @@ CONTENDERS = {
     "bare_aiohttp": ("asyncio client", "bare aiohttp"),
     "ours_blocking": ("blocking client", "ours"),
     "sdk_blocking": ("blocking client", "SDK"),
-    "sdk_blocking_stream": ("blocking client", "SDK, streaming"),
     "ours_batch": ("research_batch", "ours"),
 }
 
@@ -41,20 +39,21 @@ def script(sim, jobs, seconds, answer):
 
 
 def timed(command, env=None):
-    """Returns the output, the wall seconds and the CPU seconds of a whole process."""
-    before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.time()
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=900)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    if done.returncode:
-        raise RuntimeError(done.stderr.strip().splitlines()[-1][:100])
-    return done.stdout, time.time() - began, sum(after[:2]) - sum(before[:2])
+    """Returns the output, wall seconds, CPU seconds and peak MB of a whole process."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        # Through a small parent, because on Linux a child's peak memory starts at its parent's size.
+        wrapped = [sys.executable, "-S", "-m", "benchmarks.timed", report.name, *command]
+        done = subprocess.run(wrapped, env=env, capture_output=True, text=True, timeout=900)
+        if done.returncode:
+            raise RuntimeError(done.stderr.strip().splitlines()[-1][:100])
+        return done.stdout, *map(float, report.read().split())
 
 
 def contender(sim, name, jobs, seconds, mode="deep", answer=SHORT, whole_process=False) -> Row:
     interface, who = CONTENDERS[name]
     row = Row(interface, who, mode=mode, **script(sim, jobs, seconds, answer))
     try:
-        output, wall, cpu = timed(
+        output, wall, cpu, peak_mb = timed(
             [sys.executable, "-m", "benchmarks.contenders", name, sim.url, BRIME_KEY, str(jobs), mode]
         )
     except RuntimeError as error:
@@ -67,31 +66,32 @@ def contender(sim, name, jobs, seconds, mode="deep", answer=SHORT, whole_process
         wall_s=wall,
         delay_ms=median_delay_ms(sim.charges, seen["seen_at"]),
         cpu_ms_per_job=1000 * cpu / jobs,
-        peak_mb=seen["peak_mb"],
+        peak_mb=peak_mb,
         requests_per_job=sim.request_counts.total() / len(sim.charges),
-        note=f"{1024 * (seen['peak_mb'] - seen['mb']) / jobs:.0f} KB a job" if jobs >= 500 else "",
+        note=f"{1024 * (peak_mb - seen['mb']) / jobs:.0f} KB a job" if jobs >= 500 else "",
     )
 
 
-def command_line(sim, jobs, seconds, mode) -> Row:
-    row = Row("command line", "ours", mode=mode, **script(sim, jobs, seconds, SHORT))
+def command_line(sim, who, jobs, seconds, mode, answer=SHORT) -> Row:
+    row = Row("command line", who, mode=mode, **script(sim, jobs, seconds, answer))
     env = os.environ | {"BRIME_API_KEY": BRIME_KEY, "BRIME_BASE_URL": sim.url}
+    depth = "deep" if mode == "deep" else "basic"
     with tempfile.TemporaryDirectory() as folder:
-        questions = Path(folder, "questions.txt")
-        questions.write_text("".join(f"Question {number}?\n" for number in range(jobs)))
-        options = ["--concurrency", str(jobs), "--depth", "deep" if mode == "deep" else "basic"]
-        _, wall, cpu = timed([COMMAND, "run", str(questions), "--out", folder, "--run", "run", *options], env)
-        saved_at = {
-            json.loads(path.read_bytes())["question"]: path.stat().st_mtime
-            for path in Path(folder, "run", "answers").iterdir()
-        }
+        options = ["--out", folder, "--run", "run", "--concurrency", str(jobs), "--depth", depth]
+        ours = [COMMAND, "run", write_questions(folder, jobs), *options]
+        theirs = [sys.executable, "-m", "benchmarks.sdk_batch", folder, depth]
+        try:
+            _, wall, cpu, peak_mb = timed(ours if who == "ours" else theirs, env)
+        except RuntimeError as error:
+            return replace(row, note=f"failed: {error}")
+        delay = median_delay_ms(sim.charges, saved_at(folder))
     return replace(
         row,
         wall_s=wall,
-        delay_ms=median_delay_ms(sim.charges, saved_at),
+        delay_ms=delay,
         cpu_ms_per_job=1000 * cpu / jobs,
+        peak_mb=peak_mb,
         requests_per_job=sim.request_counts.total() / jobs,
-        note="saves answers and reports",
     )
 
 
@@ -117,10 +117,11 @@ def batch(sim) -> Iterator[Row]:
 def single(sim) -> Iterator[Row]:
     """Start-up included."""
     for mode in ("inline", "deep"):
-        count = 5 if mode == "inline" else 1  # a polled job takes 5 s, which drowns the start-up
+        count = 9 if mode == "inline" else 1  # a polled job takes 5 s, which drowns the start-up
         for name in ("ours_blocking", "sdk_blocking", "ours_asyncio", "sdk_asyncio"):
             yield median_of(count, lambda: contender(sim, name, 1, (0.5, 0.5), mode, whole_process=True))  # noqa: B023
-        yield median_of(count, lambda: command_line(sim, 1, (0.5, 0.5), mode))  # noqa: B023
+        for who in SCRIPTS:
+            yield median_of(count, lambda: command_line(sim, who, 1, (0.5, 0.5), mode))  # noqa: B023
     wall = statistics.median(timed([COMMAND, "--help"])[1] for _ in range(9))
     yield Row("command line", "ours", 0, mode="", answer="", wall_s=wall, note="`--help`")
 
@@ -130,8 +131,8 @@ def many(sim) -> Iterator[Row]:
     for jobs, mode, answer in cases:
         for name in ("ours_blocking", "sdk_blocking", "ours_asyncio", "sdk_asyncio"):
             yield contender(sim, name, jobs, (1, 4), mode, answer)
-        if answer == SHORT:
-            yield command_line(sim, jobs, (1, 4), mode)
+        for who in SCRIPTS:
+            yield command_line(sim, who, jobs, (1, 4), mode, answer)
 
 
 SCENARIOS = {scenario.__name__: scenario for scenario in (headline, scale, batch, single, many)}

@@ -26,6 +26,7 @@ CONTENDERS = {
     "ours_unreported": "ours, report=False",
     "ours_batch": "ours",
     "sdk": "SDK",
+    "sdk_batch": "SDK, threads in one task",
     "sdk_shared": "SDK, one shared client",
 }
 
@@ -36,7 +37,7 @@ class Bench:
     server: PrefectServer
 
     def measure(self, name, jobs, seconds, mode="deep", answer=SHORT) -> Row:
-        interface = "batch task" if name == "ours_batch" else "task" if jobs == 1 else "mapped task"
+        interface = "batch task" if name.endswith("batch") else "task" if jobs == 1 else "mapped task"
         scripted = script(self.sim, jobs, seconds, answer)
         row = Row(f"Prefect {interface}", CONTENDERS[name], mode=mode, **scripted)
         server_cpu = self._server_cpu_when_idle()
@@ -93,19 +94,18 @@ def fan_out(bench) -> Iterator[Row]:
 
 def single(bench) -> Iterator[Row]:
     for mode in ("inline", "deep"):
-        for name in ("ours", "sdk"):
+        for name in ("ours", "sdk", "ours_batch", "sdk_batch"):
             yield bench.measure(name, 1, (0.5, 0.5), mode)
-    yield bench.measure("ours_batch", 1, (0.5, 0.5))
 
 
 def hundred(bench) -> Iterator[Row]:
     for mode, answer in (("inline", SHORT), ("deep", LARGE)):
-        for name in ("ours", "ours_batch", "sdk"):
+        for name in ("ours", "sdk", "ours_batch", "sdk_batch"):
             yield bench.measure(name, 100, (1, 4), mode, answer)
 
 
 def thousand(bench) -> Iterator[Row]:
-    for name in ("ours_unreported", "ours_batch", "sdk_shared"):
+    for name in ("ours", "ours_unreported", "sdk", "sdk_shared", "ours_batch", "sdk_batch"):
         yield bench.measure(name, 1000, (1, 4))
 
 

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from prefect import flow, task
 
+from benchmarks.rows import saved_at, write_questions
+
 name, jobs, mode = sys.argv[1:]
 questions = [f"Question {number}?" for number in range(int(jobs))]
 depth = {"depth": "deep"} if mode == "deep" else {}
@@ -39,16 +41,24 @@ def ours_unreported():
     return lambda: each(research, report=False, **depth)
 
 
+def into_a_folder(answer_all):
+    with tempfile.TemporaryDirectory() as folder:
+        write_questions(folder, len(questions))
+        answer_all(folder)
+        return saved_at(folder)
+
+
 def ours_batch():
     from brime_prefect import research_batch
 
-    def ask():
-        with tempfile.TemporaryDirectory() as folder:
-            manifest = research_batch(questions, folder, concurrency=len(questions), **depth)
-            saved = Path(manifest.path, "answers").iterdir()
-            return {json.loads(path.read_bytes())["question"]: path.stat().st_mtime for path in saved}
+    options = {"run": "run", "concurrency": len(questions), **depth}
+    return lambda: into_a_folder(lambda folder: research_batch(questions, folder, **options))
 
-    return ask
+
+def sdk_batch():
+    from benchmarks.sdk_batch import answer_file
+
+    return lambda: into_a_folder(lambda folder: task(answer_file)(folder, mode))
 
 
 def sdk():

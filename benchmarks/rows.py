@@ -1,10 +1,14 @@
 """One measured line of the benchmark table, and the tools that every scenario shares."""
 
+import json
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from brime_common.testing import Charge
+if TYPE_CHECKING:
+    from brime_common.testing import Charge
 
 SHORT, LARGE = "short", "1 MB"
 
@@ -43,10 +47,22 @@ COLUMNS = {
 }
 
 
-def median_delay_ms(charges: Sequence[Charge], seen_at: Mapping[str, float]) -> float:
+def median_delay_ms(charges: Sequence["Charge"], seen_at: Mapping[str, float]) -> float:
     """`seen_at` maps each question to the `time.time()` at which its result was in hand."""
     ended_at = {charge.query: charge.ended_at for charge in charges if charge.ended_at}
     return 1000 * statistics.median(seen - ended_at[query] for query, seen in seen_at.items())
+
+
+def write_questions(folder: str, jobs: int) -> Path:
+    path = Path(folder, "questions.txt")
+    path.write_text("".join(f"Question {number}?\n" for number in range(jobs)))
+    return path
+
+
+def saved_at(folder: str) -> dict[str, float]:
+    """When a batch saved each question's answer."""
+    answers = Path(folder, "run", "answers").iterdir()
+    return {json.loads(path.read_bytes())["question"]: path.stat().st_mtime for path in answers}
 
 
 def print_table(rows: Iterable[Row]) -> list[Row]:

@@ -21,13 +21,14 @@ for name, mode in {
     with DAG(f"sensor_{name}"):
         BrimeResearchSensor(task_id="ask", job_id="{{ dag_run.conf.job_id }}", **mode)
 
-with DAG("batch"):
-    BrimeResearchBatchOperator(
-        task_id="ask",
-        questions="{{ dag_run.conf.folder }}/questions.txt",
-        result_path="{{ dag_run.conf.folder }}",
-        run="run",
-        concurrency=1000,
-        depth=DEPTH,
-        deferrable=True,
-    )
+for name, deferrable in {"batch": True, "batch_blocking": False}.items():
+    with DAG(name):
+        BrimeResearchBatchOperator(
+            task_id="ask",
+            questions="{{ dag_run.conf.folder }}/questions.txt",
+            result_path="{{ dag_run.conf.folder }}",
+            run="run",
+            concurrency=1000,
+            depth=DEPTH,
+            deferrable=deferrable,
+        )

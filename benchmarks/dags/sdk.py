@@ -12,6 +12,13 @@ def ask(question, dag_run=None):
         return brime.research(query=question, **deep).model_dump(mode="json")
 
 
+@task(task_id="ask")
+def ask_all(dag_run=None):
+    from benchmarks.sdk_batch import answer_file
+
+    answer_file(dag_run.conf["folder"], dag_run.conf["depth"])
+
+
 @task.sensor(task_id="ask", poke_interval=5)
 def wait(dag_run=None):
     from brime import Brime
@@ -24,9 +31,12 @@ def wait(dag_run=None):
 with DAG("sdk_operator"):
     ask("Question 0?")
 
+with DAG("sdk_batch"):
+    ask_all()
+
 with DAG("sdk_sensor"):
     wait()
 
-for jobs in (32, 100):
+for jobs in (32, 100, 1000):
     with DAG(f"sdk_mapped_{jobs}"):
         ask.expand(question=[f"Question {number}?" for number in range(jobs)])
