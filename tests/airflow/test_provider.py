@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -45,3 +46,10 @@ def test_without_airflow_the_error_says_what_to_install(tmp_path):
     only_us = {"PYTHONPATH": str(Path(brime_airflow.__file__).parents[1])}
     failed = python("-S", "-c", "import brime_airflow.operators", env=only_us, cwd=tmp_path)
     assert 'pip install "brime-pipelines[airflow]"' in failed.stderr
+
+
+def test_airflows_search_for_example_dags_logs_no_error():
+    script = "from airflow.dag_processing.bundles.manager import DagBundlesManager; DagBundlesManager()"
+    done = python("-c", script, env=os.environ | {"AIRFLOW__CORE__LOAD_EXAMPLES": "True"})  # its default
+    assert done.returncode == 0
+    assert "Traceback" not in done.stdout + done.stderr

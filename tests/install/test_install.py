@@ -71,8 +71,9 @@ def install(request, dist, tmp_path):
 def test_the_archives_hold_the_packages_and_no_common_folder(dist):
     wheel = zipfile.ZipFile(next(dist.glob("*.whl"))).namelist()
     packages = {name.split("/")[0] for name in wheel if ".dist-info" not in name}
-    assert packages == {"brime_common", "brime_airflow", "brime_prefect"}
-    assert {f"{package}/py.typed" for package in packages} <= set(wheel)
+    typed = {"brime_common", "brime_airflow", "brime_prefect"}
+    assert packages == {*typed, "brime_pipelines"}
+    assert {f"{package}/py.typed" for package in typed} <= set(wheel)
     with tarfile.open(next(dist.glob("*.tar.gz"))) as sdist:
         assert not [name for name in sdist.getnames() if "/.venv" in name or "/.work" in name]
 
