@@ -1,10 +1,11 @@
 """Checks what the product assumes of the services. Each test states its cost at the list price.
 
-`make test-live` runs these against the real services, with the keys in the environment: 20 credits
-at Brime (25 if deep research turns out not to be deduplicated), and one new agent at Brainstormer,
+`make test-live` runs these against the real services, with the keys in the environment: 21.5 credits
+at Brime (26.5 if deep research turns out not to be deduplicated), and one new agent at Brainstormer,
 built from the channel in BRAINSTORMER_TEST_CHANNEL. `make test` runs them against the simulator.
 
-One assumption cannot be provoked from outside: which HTTP status a failed inline call has.
+Three assumptions cannot be checked from outside: which HTTP status a failed inline call has and which of
+Brime's codes pass, as no failure can be provoked, and that a 4xx is free, as no call gives the balance.
 """
 
 import os
@@ -13,10 +14,10 @@ import uuid
 
 import pytest
 
-from brime_common import BrainstormerClient, BrimeClient, BuildEvent
+from brime_common import BrainstormerClient, BrimeClient, BuildEvent, RequestRefused
 from brime_common.engine.purchase import ID_COMES_WITHIN
 from brime_common.services.brainstormer.api import SNAPSHOT_PATH
-from brime_common.services.brime.api import RESEARCH_PRICE
+from brime_common.services.brime.api import EXTRACT_PRICE, RESEARCH_PRICE, SEARCH_PRICE
 from brime_common.wire.drive import drive
 
 LIVE = os.environ.get("BRIME_PIPELINES_SPEND_CREDITS") == "1"
@@ -50,8 +51,9 @@ def brainstormer(setting):
 def test_an_unknown_job_tells_a_good_key_from_a_bad_one(brime):
     """Free."""
     brime.check()
-    with BrimeClient("sk-wrong", brime.base_url) as stranger, pytest.raises(Exception, match="unauthorized"):
+    with BrimeClient("sk-wrong", brime.base_url) as stranger, pytest.raises(RequestRefused) as refusal:
         stranger.check()
+    assert refusal.value.code == "unauthorized"
 
 
 def test_deep_research_is_deduplicated_and_costs_the_list_price(brime):
@@ -84,6 +86,16 @@ def test_inline_research_answers_as_a_stream_and_as_json(brime):
     assert {"final", "complete"} & {event.event for event in events}
     assert streamed.sources
     assert first.sources
+
+
+def test_search_and_extract_end_in_time_and_cost_the_list_price(brime):
+    """1.5 credits. With one attempt, a call that outlasts the assumed time raises."""
+    found = brime.search(QUESTION, max_results=1, max_attempts=1)
+    pages = brime.extract([found.results[0].url], max_attempts=1)
+
+    assert found.credits_used == SEARCH_PRICE
+    assert len(pages.results) + len(pages.failed) == 1
+    assert pages.credits_used <= EXTRACT_PRICE
 
 
 def test_the_assumed_submit_and_snapshot_paths(brainstormer, setting):
