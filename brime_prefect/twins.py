@@ -87,7 +87,7 @@ async def _until_interrupted(work: Coroutine[Any, Any, T]) -> T:
         return await work
     task = asyncio.create_task(work)
     try:
-        while not (await asyncio.wait([task], timeout=background.SLICE))[0]:
+        while not (await asyncio.wait([task], timeout=background.time_slice()))[0]:
             if interrupted():
                 raise CancelledRun("The flow run was cancelled or timed out.")
         return task.result()

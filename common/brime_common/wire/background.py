@@ -12,9 +12,19 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-# An exception that another thread raises in ours arrives only between two blocking calls.
-SLICE = 0.2
+SHORTEST_SLICE = 0.2
+WAKE_UPS_A_SECOND = 500  # of all waiting threads together
 CLEAN_UP_TIME = 5.0
+
+_waiting: set["Caller"] = set()
+
+
+def time_slice() -> float:
+    """How long to wait at a time: an exception that another thread raises in ours arrives only in between.
+
+    It grows with the crowd: a thousand threads that wake five times a second only fight for the GIL.
+    """
+    return max(SHORTEST_SLICE, len(_waiting) / WAKE_UPS_A_SECOND)
 
 
 class Caller:
@@ -56,13 +66,16 @@ def run(main: Callable[[Caller], Awaitable[T]]) -> T:
     future = asyncio.run_coroutine_threadsafe(guarded(), _shared_loop())
     future.add_done_callback(lambda _: caller.post(lambda: None))
     try:
+        _waiting.add(caller)
         while not (future.done() and caller.work.empty()):
             with suppress(queue.Empty):
-                caller.work.get(timeout=SLICE)()
+                caller.work.get(timeout=time_slice())()
     except BaseException:
         future.cancel()
         unwound.wait(CLEAN_UP_TIME)
         raise
+    finally:
+        _waiting.discard(caller)
     return future.result()
 
 
@@ -99,6 +112,7 @@ def _shared_loop() -> asyncio.AbstractEventLoop:
 def _forget_parents_loop() -> None:
     global _lock, _loop
     _lock, _loop = threading.Lock(), None
+    _waiting.clear()
 
 
 if hasattr(os, "register_at_fork"):

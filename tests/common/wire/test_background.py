@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -45,6 +46,22 @@ def test_results_errors_and_calls_come_to_the_waiting_thread():
     assert threads == [called_in] == [threading.current_thread()] != [ran_in]
     with pytest.raises(ZeroDivisionError):
         background.run(lambda caller: caller.call(divmod, 1, 0))
+
+
+def test_a_crowd_of_waiting_threads_wakes_no_more_often_than_a_few():
+    size = 400
+    everyone = asyncio.Barrier(size)
+
+    async def main(caller):
+        await caller.call(int)  # so its thread has begun to wait
+        await everyone.wait()
+        wake_ups_a_second = size / background.time_slice()
+        await everyone.wait()
+        return wake_ups_a_second
+
+    with ThreadPoolExecutor(size) as threads:
+        assert max(threads.map(background.run, [main] * size)) <= 500
+    assert background.time_slice() == 0.2
 
 
 def test_an_interrupt_cancels_the_work_and_lets_it_clean_up():
