@@ -95,6 +95,7 @@ class Tracker(ABC, Generic[R]):
     settled = False  # and how it ended: `conclude` can be called
     garbled = False  # the last event came whole, and could not be read
     owes_frame = False  # a last, empty frame should follow at once
+    has_audience = True  # without one, what is only for show need not be parsed
     job_id: str | None = None
     credits: float | None = None
     status: Any = None  # the last one read

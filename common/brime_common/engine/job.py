@@ -129,6 +129,7 @@ class Job(Generic[R]):
 
     async def _step(self) -> R | None:
         """Send or follow once. None means that the record has moved on."""
+        self.follower.tracker.has_audience = self._listeners.want_events
         try:
             if self.record.job_id:
                 await self._listeners.events(self.follower.follow(self.record.job_id, self.record.deadline))

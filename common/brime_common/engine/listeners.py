@@ -16,6 +16,7 @@ Listener = Callable[[Any], object]  # may be async, under an asyncio client
 
 class Listeners:
     def __init__(self, on_event: Listener | None, on_notice: Listener | None) -> None:
+        self.want_events = on_event is not None
         self._on_event = on_event
         self._on_notice = on_notice or log.info
 

@@ -36,6 +36,7 @@ class _Pool:
         self.loop = loop
         self.users = 0
         self._steps = asyncio.Semaphore(_STEPS_A_TURN)
+        self._steps_taken = 0
         self.session = aiohttp.ClientSession(
             connector=_Connector(limit=0),  # each followed job holds a connection
             cookie_jar=aiohttp.DummyCookieJar(),  # accounts share this pool
@@ -45,7 +46,14 @@ class _Pool:
     async def take_turn(self) -> None:
         """If a thousand jobs send or hear at once, serving them all in one turn would stall the loop."""
         await self._steps.acquire()
-        self.loop.call_soon(self._steps.release)
+        self._steps_taken += 1
+        if self._steps_taken == _STEPS_A_TURN:  # together, as freeing each would cost the loop a turn
+            self.loop.call_soon(self._free_steps)
+
+    def _free_steps(self) -> None:
+        self._steps_taken = 0
+        for _ in range(_STEPS_A_TURN):
+            self._steps.release()
 
 
 _pools: dict[asyncio.AbstractEventLoop, _Pool] = {}

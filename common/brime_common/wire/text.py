@@ -19,7 +19,8 @@ def parse_json(text: str) -> Any:
     try:
         value = _decoder.decode(text)
         risky = "\0" in text or ("\\" in text and _ESCAPED_UNSTORABLE.search(text))
-        return _scrub(value) if risky or (len(text) > 2 * _MAX_DEPTH and _is_too_deep(value)) else value
+        may_be_deep = text.count("[") + text.count("{") > _MAX_DEPTH
+        return _scrub(value) if risky or (may_be_deep and _is_too_deep(value)) else value
     except (ValueError, RecursionError):
         return None
 

@@ -153,7 +153,18 @@ def test_an_unreadable_failure_is_fetched_from_the_status(service, simulator):
         service.run()
 
 
-@pytest.mark.parametrize("body", ["event: done\ndata: {}\n\n", "data: [DONE]\n\n"])
+@pytest.mark.parametrize("depth", ["basic", "deep"])
+def test_the_result_is_the_same_with_and_without_a_listener(brime, simulator, depth):
+    simulator.configure(default_plan=Plan(extra_events=True, done_marker=True, bare_status=True))
+    heard, unheard = (brime.research("Why?", depth=depth, on_event=on_event) for on_event in (id, None))
+    ids = {"job_id", "request_id"}
+    assert heard.model_dump(exclude=ids) == unheard.model_dump(exclude=ids)
+    assert heard.sources
+
+
+@pytest.mark.parametrize(
+    "body", ["event: done\ndata: {}\n\n", "data: [DONE]\n\n", "event: status\ndata: [DONE]\n\n"]
+)
 def test_a_false_end_does_not_end_the_wait(service, answered, simulator, ends_at_pause, body):
     ends_at_pause(1)
     simulator.fault(Fault(service.stream_route, "raw", body=body))

@@ -89,6 +89,9 @@ class TimeoutEvent(ResearchEvent):
     template = "The service ran out of time"
 
 
+# In place of an event that nobody will see.
+UNREAD = ResearchEvent.model_construct(event="unread")
+
 _TYPES: dict[str, type[ResearchEvent]] = {
     "intent": IntentEvent,
     "status": StatusEvent,
@@ -102,11 +105,18 @@ _TYPES: dict[str, type[ResearchEvent]] = {
     "timeout": TimeoutEvent,
 }
 TERMINAL = frozenset({"final", "done", "complete", "error", "timeout"})
+_FOR_SHOW = frozenset({"intent", "status", "tool_call", "tool_result"})
+_GATEWAYS_END = "[DONE]"  # how some of them end a stream, under any name
+
+
+def is_only_for_show(frame: Frame) -> bool:
+    """Whether the outcome is the same whatever the frame holds."""
+    return frame.event in _FOR_SHOW and frame.data != _GATEWAYS_END
 
 
 def parse_event(frame: Frame) -> ResearchEvent:
     name, text, event_id = frame
-    if text == "[DONE]":  # how some gateways end a stream
+    if text == _GATEWAYS_END:
         name = "done"
     data = parse_json(text)
     fields = data if isinstance(data, dict) else {}

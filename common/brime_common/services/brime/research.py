@@ -59,8 +59,10 @@ class ResearchTracker(Tracker[ResearchResult]):
             raise ValueError("neither a job nor an answer")
 
     def read_frame(self, frame: Frame) -> events.ResearchEvent | None:
-        event = events.parse_event(frame)
         self.owes_frame = False
+        if not self.has_audience and events.is_only_for_show(frame):
+            return events.UNREAD
+        event = events.parse_event(frame)
         if isinstance(event, events.ToolCallEvent | events.ToolResultEvent):
             self._round = max(self._round, event.round)
         elif isinstance(event, events.SourcesEvent) and not self._sources_final:
