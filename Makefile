@@ -41,11 +41,9 @@ test-cluster:
 
 # The core comes first and alone, as the orchestrators would pull its libraries above their floors.
 # Prefect 3.4.0 gets the libraries of its day: with today's, its own server does not start.
-# Airflow 3.3.2's triggerer dies on SQLite locks under the concurrent cluster tests, so those get PostgreSQL.
 test-oldest: | $(UV)
 	$(call on-oldest,core,-r pyproject.toml --resolution lowest-direct,tests/common)
-	$(call on-oldest,airflow,apache-airflow==3.3.2 apache-airflow-providers-postgres,tests/airflow -m 'not together')
-	TEST_ON_POSTGRES=1 .work/oldest-airflow/bin/python -m pytest -q tests/airflow -m together
+	$(call on-oldest,airflow,apache-airflow==3.4.1,tests/airflow)
 	$(call on-oldest,prefect,prefect==3.4.0 --exclude-newer 2025-05-31,tests/prefect)
 
 # The second install keeps what the first one chose, wherever our ranges allow.

@@ -36,8 +36,7 @@ class TaskMemory:
         self._state = context["task_state_store"]
         self._request = fingerprint(request)
         self._is_first_start = ti.try_number == 1 and not context["task_reschedule_count"]
-        # Since Airflow 3.4, the region tells the turns of a loop apart.
-        region = getattr(ti, "region_id", None), getattr(ti, "region_index", None)
+        region = ti.region_id, ti.region_index  # tells the turns of a loop apart
         place = fingerprint(ti.dag_id, ti.run_id, ti.task_id, ti.map_index, region)
         self._variable = f"{STATE_KEY}.{place}"
         # The same across retries. A clear changes it, and so does deleting a run and creating it again.

@@ -40,7 +40,7 @@ class Work(TypedDict):
 class Outcome(TypedDict):
     """A trigger's event. With no result, error or `overdue`, the worker must take the next step."""
 
-    work: Work  # `dag.test()` on Airflow 3.3 drops the arguments of `defer`, so they cannot carry it
+    work: Work  # whose outcome this is
     record: NotRequired[dict[str, Any]]
     result: NotRequired[dict[str, Any]]
     error: NotRequired[dict[str, Any]]

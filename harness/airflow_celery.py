@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.airflow_cluster import COMPONENTS, AirflowCluster, database_setting
+from harness.airflow_cluster import COMPONENTS, AirflowCluster
 from harness.postgres import postgres
 from harness.redis import redis
 
@@ -33,7 +33,7 @@ def celery_airflow(
             "AIRFLOW__CORE__EXECUTOR": "CeleryExecutor",
             "AIRFLOW__CORE__PARALLELISM": str(slots * len(workers)),
             "AIRFLOW__CORE__MAX_ACTIVE_TASKS_PER_DAG": str(slots * len(workers)),
-            **database_setting(database),
+            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database.replace("://", "+psycopg://"),
             "AIRFLOW__CELERY__BROKER_URL": broker,
             "AIRFLOW__CELERY__WORKER_CONCURRENCY": str(slots),
             "AIRFLOW__CELERY__SYNC_PARALLELISM": "1",

@@ -50,10 +50,6 @@ def connection_setting(conn_id: str, conn_type: str, base_url: str, api_key: str
     return {f"AIRFLOW_CONN_{conn_id.upper()}": json.dumps(fields)}
 
 
-def database_setting(postgres_url: str) -> dict[str, str]:
-    return {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": postgres_url.replace("://", "+psycopg://")}
-
-
 class AirflowCluster:
     """Airflow's components as separate processes, for the length of a `with` block.
 

@@ -12,9 +12,8 @@ from pathlib import Path
 import pytest
 
 from brime_common.testing import BRAINSTORMER_KEY, SimulatorProcess
-from harness.airflow_cluster import AirflowCluster, airflow_settings, connection_setting, database_setting
+from harness.airflow_cluster import AirflowCluster, airflow_settings, connection_setting
 from harness.airflow_local import LocalRun
-from harness.postgres import postgres
 
 HERE = Path(__file__).parent
 MARKED_KEY = "sk-brime-marked-0123456789"
@@ -70,22 +69,11 @@ def services():
 
 
 @pytest.fixture(scope="session")
-def cluster_database(tmp_path_factory):
-    """The settings for SQLite, or with TEST_ON_POSTGRES=1 for a PostgreSQL of our own."""
-    if not os.environ.get("TEST_ON_POSTGRES"):
-        yield {}
-        return
-    with postgres(tmp_path_factory.mktemp("postgres") / "postgres.log") as url:
-        yield database_setting(url)
-
-
-@pytest.fixture(scope="session")
-def cluster(services, cluster_database, tmp_path_factory):
+def cluster(services, tmp_path_factory):
     home = tmp_path_factory.mktemp("airflow")
     shutil.copytree(HERE.parents[1] / "example_dags", home / "dags")
     shutil.copytree(HERE / "dags", home / "dags", dirs_exist_ok=True)
     settings = {
-        **cluster_database,
         **connection_setting("brainstormer_default", "brainstormer", services.url, BRAINSTORMER_KEY),
         "BRIME_RESULT_PATH": str(home / "results"),
         "AIRFLOW__CORE__PARALLELISM": "8",

@@ -7,7 +7,6 @@ import time
 import uuid
 from pathlib import Path
 
-import airflow
 import psutil
 import pytest
 
@@ -223,8 +222,6 @@ def test_a_rescheduled_sensor(cluster, services):
 
 @together
 def test_two_turns_of_a_loop_are_two_jobs(cluster, services):
-    if airflow.__version__.startswith("3.3."):
-        pytest.skip("loops came with Airflow 3.4")
     scenario = Scenario(cluster, services, "looped", Plan(duration=0), Plan(duration=0))
     assert scenario.run.wait() == "success"
     assert len({charge.job_id for charge in scenario.charges}) == 2

@@ -112,7 +112,7 @@ def test_prefect_alone(install, simulated_services, tmp_path):
     assert len(simulated_services.charges) == 1
 
 
-@pytest.mark.parametrize("airflow", ["3.3.2", "3.4.1"])
+@pytest.mark.parametrize("airflow", ["3.4.1"])
 def test_our_ranges_resolve_beside_each_supported_airflow(airflow, tmp_path):
     (tmp_path / "pin.txt").write_text(f"apache-airflow=={airflow}")
     arguments = [ROOT / "pyproject.toml", "--all-extras", "-c", "pin.txt", "--python", sys.executable]

@@ -71,6 +71,5 @@ def turn():
     BrimeResearchOperator(**DEFERRED)
 
 
-if hasattr(turn, "loop"):  # since Airflow 3.4
-    with scenario("looped"):
-        turn.loop(max_iterations=2)
+with scenario("looped"):
+    turn.loop(max_iterations=2)
