@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -159,7 +160,7 @@ class Batch:
             if not await self._off_loop(lease.try_to_take):
                 await listeners.notice(f"Waiting for another process that holds run {self._archive.run}")
                 while not await self._off_loop(lease.try_to_take):
-                    await asyncio.sleep(BEAT / 4)
+                    await asyncio.sleep(random.uniform(0, BEAT / 2))  # or two newcomers could meet each time
         except Exception as error:  # each storage backend has its own errors
             where = self._archive.folder.address(self._archive.run)
             raise InvalidInput(f"result_path: cannot write to {where}: {error}") from error

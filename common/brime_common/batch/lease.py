@@ -16,6 +16,7 @@ from brime_common.fingerprints import fingerprint
 
 BEAT = 2.0
 SILENCE = 10.0
+_CLAIM = "claim-"
 
 
 class Holder(Stored):
@@ -32,20 +33,26 @@ class Superseded(BaseException):
 class Lease:
     def __init__(self, folder: Folder, run: str) -> None:
         self._folder = folder
+        self._run = run
         self._name = f"{run}/lease.json"
         self._me = Holder(token=uuid.uuid4().hex, machine=_machine(), pid=os.getpid())
         self._watched: Holder | None = None
         self._watched_since = 0.0
+        self._rivals_since: dict[str, float] = {}
 
     def try_to_take(self) -> bool:
-        holder = self._folder.load(self._name, Holder)
-        if holder != self._watched:
-            # Silence is timed by our own clock, as another machine's may be off.
-            self._watched, self._watched_since = holder, time.monotonic()
-        if holder and not self._is_dead(holder) and time.monotonic() < self._watched_since + SILENCE:
+        """Each newcomer posts a claim and then looks for others, so two cannot both find themselves alone."""
+        if not self._is_free():
             return False
-        self._folder.save(self._name, self._me)
-        return True
+        claim = f"{_CLAIM}{uuid.uuid4().hex}"
+        self._folder.save(f"{self._run}/{claim}.json", self._me)
+        try:
+            if self._has_rival(claim) or not self._is_free():
+                return False
+            self._folder.save(self._name, self._me)
+            return True
+        finally:
+            self._folder.remove(f"{self._run}/{claim}.json")
 
     def check(self) -> None:
         if not self._is_mine():
@@ -59,6 +66,24 @@ class Lease:
     def release(self) -> None:
         if self._is_mine():
             self._folder.remove(self._name)
+
+    def _is_free(self) -> bool:
+        holder = self._folder.load(self._name, Holder)
+        if holder != self._watched:
+            # Silence is timed by our own clock, as another machine's may be off.
+            self._watched, self._watched_since = holder, time.monotonic()
+        return not holder or self._is_dead(holder) or time.monotonic() >= self._watched_since + SILENCE
+
+    def _has_rival(self, own_claim: str) -> bool:
+        now, seen_since = time.monotonic(), self._rivals_since
+        self._rivals_since = {}
+        for name in self._folder.stems(self._run):
+            if name.startswith(_CLAIM) and name != own_claim:
+                if now < (since := seen_since.get(name, now)) + SILENCE:
+                    self._rivals_since[name] = since
+                else:  # its process died in the act
+                    self._folder.remove(f"{self._run}/{name}.json")
+        return bool(self._rivals_since)
 
     def _is_mine(self) -> bool:
         holder = self._folder.load(self._name, Holder)
