@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -134,9 +135,13 @@ class AirflowCluster:
     def task_log(self, dag_id: str, run_id: str, task_id: str) -> list[dict[str, Any]]:
         """What worker and triggerer have logged so far for all tries of a task, in order of time."""
         folder = self.log_folder(dag_id, run_id) / f"task_id={task_id}"
-        # The last piece of a file is empty, or a line that is still being written.
-        lines = [line for file in folder.rglob("*.log") for line in file.read_bytes().split(b"\n")[:-1]]
-        return sorted(map(json.loads, lines), key=lambda entry: entry.get("timestamp", ""))
+        entries = []
+        for file in folder.rglob("*.log"):
+            for line in file.read_bytes().splitlines():
+                # A line may be half written, or torn: a task's next trigger truncates the last one's log.
+                with suppress(ValueError):
+                    entries.append(json.loads(line.lstrip(b"\0")))
+        return sorted(entries, key=lambda entry: entry.get("timestamp", ""))
 
     def check_alive(self) -> None:
         for process in list(self.processes.values()):
