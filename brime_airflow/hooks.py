@@ -48,7 +48,7 @@ class ServiceHook(BaseHook, Generic[Blocking, Async]):
 
     def _client(self, class_name: str, connection: Connection) -> Any:
         # Nothing falls back to the environment, which may differ between worker and triggerer.
-        api = getattr(brime_common, f"Async{self.hook_name}Client").api
+        api = getattr(brime_common, f"Async{self.hook_name}Client").service
         try:
             if not (connection.password or "").strip():
                 raise ValueError("has no API key; put it in the password field")

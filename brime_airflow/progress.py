@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from airflow.sdk.types import Logger
 
     from brime_airflow.work import Work
-    from brime_common.engine.facts import Event
+    from brime_common.engine.service import Event
 
 _FOLD_MARKER = re.compile(r"::(?=(end)?group::)|##(?=\[(end)?group\])")
 

@@ -20,7 +20,7 @@ from brime_airflow.base import WAIT_FIELDS, ServiceTask
 from brime_airflow.hooks import BrainstormerHook, BrimeHook
 from brime_airflow.progress import ProgressLog
 from brime_airflow.work import Work, hook_for, job_kind
-from brime_common.wire.drive import drive
+from brime_common.http.blocking import drive
 
 if TYPE_CHECKING:
     from airflow.sdk import Context, XComArg

@@ -88,7 +88,7 @@ class TaskStore:
     """The engine's `JobStore`."""
 
     def __init__(self, context: Context, work: Work) -> None:
-        from brime_common.engine.facts import Repeat
+        from brime_common.engine.service import Repeat
 
         request = work["kind"], work["conn_id"], work["request"], work["options"].get("idempotency_key")
         self.memory = TaskMemory(context, request)

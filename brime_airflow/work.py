@@ -11,7 +11,7 @@ from brime_airflow.hooks import BrainstormerHook, BrimeHook
 
 if TYPE_CHECKING:
     from brime_common import InvalidInput, JobError
-    from brime_common.engine.facts import JobKind
+    from brime_common.engine.service import JobKind
 
 # Of `Work` with its `Outcome`, and of stored records, which can outlive an upgrade of this package.
 FORMAT_VERSION = 1

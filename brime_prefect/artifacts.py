@@ -11,11 +11,11 @@ from uuid import UUID
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.utilities.context import get_task_and_flow_run_ids
 
-from brime_common.batch.report import escaping
-from brime_common.batch.report.outline import is_web_url
+from brime_common import markdown as escaping
 from brime_common.batch.stored import Manifest
 from brime_common.display import one_line
 from brime_common.fingerprints import fingerprint
+from brime_common.markdown import is_web_url
 from brime_common.services.brainstormer.models import BuildResult
 from brime_common.services.brime.results import ExtractResult, Paid, ResearchResult, SearchResult, Source
 

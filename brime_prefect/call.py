@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
 from brime_common.engine.client import AsyncClient
-from brime_common.engine.facts import JobKind, Model, R
 from brime_common.engine.job import Job
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
-from brime_common.errors import JobError, was_paid_in_vain
+from brime_common.engine.service import JobKind, Model, R
+from brime_common.errors import JobError, is_permanent_failure
 from brime_common.fingerprints import fingerprint
 
 from .flight import Flight, Work
@@ -93,7 +93,7 @@ class Call(Generic[R]):
         try:
             result = await flight.result()
         except JobError as error:
-            if was_paid_in_vain(error):
+            if is_permanent_failure(error):
                 await self._keep(slot.write("outcomes", failure=error.to_dict()))
             raise
         if not flight.job_id:  # with an id, the service keeps the result for us

@@ -9,10 +9,10 @@ from pydantic import ConfigDict, Field, SecretStr, computed_field
 
 from brime_common.errors import InvalidInput
 from brime_common.fingerprints import fingerprint
-from brime_common.services.brainstormer.api import BRAINSTORMER
 from brime_common.services.brainstormer.client import AsyncBrainstormerClient, BrainstormerClient
-from brime_common.services.brime.api import BRIME
+from brime_common.services.brainstormer.service import BRAINSTORMER
 from brime_common.services.brime.client import AsyncBrimeClient, BrimeClient
+from brime_common.services.brime.service import BRIME
 
 
 class _Account:

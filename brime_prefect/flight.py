@@ -8,9 +8,9 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
-from brime_common.engine.facts import Event
-from brime_common.engine.record import JobRecord
-from brime_common.errors import was_paid_in_vain
+from brime_common.engine.service import Event
+from brime_common.engine.store import JobRecord
+from brime_common.errors import is_permanent_failure
 
 from .reporter import Reporter
 from .slot import Slot
@@ -98,7 +98,7 @@ class Flight(Generic[T]):
         if not self._task.done() or self._task.cancelled():
             return self._task.cancelled()
         error = self._task.exception()
-        return error is not None and not was_paid_in_vain(error)
+        return error is not None and not is_permanent_failure(error)
 
 
 def _forget(slot_id: str, flight_id: int) -> None:

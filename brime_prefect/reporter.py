@@ -18,8 +18,8 @@ from pydantic import BaseModel
 from brime_common.batch.stored import Manifest
 from brime_common.checking import checked
 from brime_common.display import one_line
-from brime_common.engine.facts import Event
-from brime_common.engine.record import JobRecord
+from brime_common.engine.service import Event
+from brime_common.engine.store import JobRecord
 from brime_common.errors import BatchIncomplete, JobError
 from brime_common.fingerprints import fingerprint
 

@@ -14,8 +14,8 @@ from prefect.transactions import TransactionState, get_transaction
 from pydantic import AwareDatetime, BaseModel
 
 from brime_common.checking import checked
-from brime_common.engine.facts import Model
 from brime_common.engine.options import Seconds
+from brime_common.engine.service import Model
 
 from .reporter import Reporter
 from .runs import our_task

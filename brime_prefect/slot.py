@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from prefect.exceptions import CancelledRun
 from pydantic import BaseModel, Field
 
-from brime_common.engine.record import JobRecord
+from brime_common.engine.store import JobRecord
 
 from .api import Lane, in_thread
 from .caller import Caller, is_first_try

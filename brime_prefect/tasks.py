@@ -9,8 +9,8 @@ from brime_common.batch.folder import without_password
 from brime_common.batch.options import BatchKeywords
 from brime_common.batch.stored import Manifest
 from brime_common.engine.client import AsyncClient
-from brime_common.engine.facts import JobKind, R
 from brime_common.engine.options import WaitOptions, split_options
+from brime_common.engine.service import JobKind, R
 from brime_common.fingerprints import fingerprint
 from brime_common.services.brainstormer.build import BUILD
 from brime_common.services.brainstormer.models import BuildJob, BuildResult

@@ -16,7 +16,7 @@ from prefect.exceptions import CancelledRun
 
 from brime_common.display import one_line
 from brime_common.errors import InvalidInput, JobError
-from brime_common.wire import background
+from brime_common.http import background
 
 from .keeping import forget_jobs_on_completion
 from .runs import interruption_check

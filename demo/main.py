@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 from brime_common import BrimeClient, InvalidInput, JobError, read_questions
 from brime_common.display import one_line
-from brime_common.services.brime.api import RESEARCH_PRICE
 from brime_common.services.brime.research import RESEARCH
+from brime_common.services.brime.service import RESEARCH_PRICE
 from brime_common.testing import BRIME_KEY, Simulator
 from demo.orchestrators import ROOT, Airflow, DemoFailed, Prefect
 

@@ -1,1 +1,14 @@
+import signal
+
+import pytest
+
 pytest_plugins = ["brime_common.testing.fixtures"]
+
+# A shell starts a background job with SIGINT ignored, which the processes that tests interrupt inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(params=[False, True], ids=["inline", "job_ids"])
+def job_ids(request):
+    """Whether the simulator gives deep research a job id. Every money guarantee must hold either way."""
+    return request.param

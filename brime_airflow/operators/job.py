@@ -11,7 +11,7 @@ from brime_airflow.base import WAIT_FIELDS, ServiceTask
 from brime_airflow.progress import ProgressLog
 from brime_airflow.store import TaskMemory, TaskStore
 from brime_airflow.work import Outcome, Work, hook_for, job_kind
-from brime_common.wire.drive import drive
+from brime_common.http.blocking import drive
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

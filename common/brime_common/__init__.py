@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from brime_common.batch.reader import read_questions
     from brime_common.batch.runner import BatchProgress
     from brime_common.batch.stored import Manifest
-    from brime_common.engine.record import JobRecord, JobStore
+    from brime_common.engine.store import JobRecord, JobStore
     from brime_common.errors import (
         AnswerLost,
         BatchIncomplete,
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         SubmitUncertain,
         WaitTimeout,
     )
+    from brime_common.http.clock import Clock
     from brime_common.services.brainstormer.client import AsyncBrainstormerClient, BrainstormerClient
     from brime_common.services.brainstormer.models import BuildEvent, BuildJob, BuildResult
     from brime_common.services.brime.client import AsyncBrimeClient, BrimeClient
@@ -36,13 +37,12 @@ if TYPE_CHECKING:
         SearchResult,
         Source,
     )
-    from brime_common.wire.clock import Clock
 
 _HOMES = {
     "batch.reader": "read_questions",
     "batch.runner": "BatchProgress",
     "batch.stored": "Manifest",
-    "engine.record": "JobRecord JobStore",
+    "engine.store": "JobRecord JobStore",
     "errors": "AnswerLost BatchIncomplete ConnectionFailed InvalidInput JobError JobFailed NotSent "
     "ReplyTooLarge RequestRefused SubmitUncertain WaitTimeout",
     "services.brainstormer.client": "AsyncBrainstormerClient BrainstormerClient",
@@ -50,7 +50,7 @@ _HOMES = {
     "services.brime.client": "AsyncBrimeClient BrimeClient",
     "services.brime.events": "ResearchEvent",
     "services.brime.results": "ExtractResult ResearchJob ResearchResult ResearchStatus SearchResult Source",
-    "wire.clock": "Clock",
+    "http.clock": "Clock",
 }
 
 __all__ = [

@@ -95,6 +95,6 @@ class BatchIncomplete(JobError):
         self.manifest = manifest or {}
 
 
-def was_paid_in_vain(error: BaseException) -> bool:
+def is_permanent_failure(error: BaseException) -> bool:
     """Whether the request was charged and brought nothing, as it would again. No later try may buy it."""
     return isinstance(error, JobFailed | AnswerLost | ReplyTooLarge) and not error.retryable

@@ -15,8 +15,8 @@ from brime_common import (
     JobRecord,
 )
 from brime_common.engine.job import Job
+from brime_common.http.blocking import drive
 from brime_common.testing import BRAINSTORMER_KEY, BRIME_KEY
-from brime_common.wire.drive import drive
 
 DOCS = Path(__file__).parents[2] / "docs"
 CHANNEL = "https://youtube.com/@example"

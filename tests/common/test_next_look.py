@@ -3,9 +3,9 @@
 import pytest
 
 from brime_common import BrimeClient, WaitTimeout
+from brime_common.http.blocking import drive
 from brime_common.services.brime.research import RESEARCH
 from brime_common.testing import BRIME_KEY, Fault
-from brime_common.wire.drive import drive
 
 
 @pytest.fixture

@@ -15,10 +15,10 @@ import uuid
 import pytest
 
 from brime_common import BrainstormerClient, BrimeClient, BuildEvent, RequestRefused
-from brime_common.engine.purchase import ID_COMES_WITHIN
-from brime_common.services.brainstormer.api import SNAPSHOT_PATH
-from brime_common.services.brime.api import EXTRACT_PRICE, RESEARCH_PRICE, SEARCH_PRICE
-from brime_common.wire.drive import drive
+from brime_common.engine.submit import ID_COMES_WITHIN
+from brime_common.http.blocking import drive
+from brime_common.services.brainstormer.service import SNAPSHOT_PATH
+from brime_common.services.brime.service import EXTRACT_PRICE, RESEARCH_PRICE, SEARCH_PRICE
 
 LIVE = os.environ.get("BRIME_PIPELINES_SPEND_CREDITS") == "1"
 QUESTION = "What is the capital of Australia, and since when?"
@@ -104,8 +104,6 @@ def test_the_assumed_submit_and_snapshot_paths(brainstormer, setting):
     agent = brainstormer.wait(job)
 
     # Directly, since `status` would fall back to the stream.
-    snapshot = drive(
-        brainstormer.calls.channel.get_json(SNAPSHOT_PATH.format(job.build_id), time.time() + 30)
-    )
+    snapshot = drive(brainstormer.calls.http.get_json(SNAPSHOT_PATH.format(job.build_id), time.time() + 30))
     assert job.build_id.startswith("bld_")
     assert BuildEvent.parse(snapshot).agent_slug == agent.agent_slug

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import random
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,19 +16,17 @@ from brime_common.batch.folder import Folder
 from brime_common.batch.lease import BEAT, Lease, Superseded
 from brime_common.batch.options import BatchOptions
 from brime_common.batch.questions import checked_items
-from brime_common.batch.report.as_html import template
-from brime_common.batch.runner import RAMP, Runner
+from brime_common.batch.runner import Runner
 from brime_common.batch.stored import Manifest
 from brime_common.batch.summary import write_summary
 from brime_common.engine.client import AsyncClient
-from brime_common.engine.listeners import Listener, Listeners
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
+from brime_common.engine.progress import Listener, Listeners
 from brime_common.errors import BatchIncomplete, InvalidInput
-from brime_common.services.brime.api import RESEARCH_PRICE
+from brime_common.services.brime.service import RESEARCH_PRICE
 
 T = TypeVar("T")
 
-SETTLING_TIME = 0.1  # after the first sends, the report's libraries load while the jobs are out
 STORAGE_THREADS = 16  # of its own, so that a slow store cannot starve a triggerer's other work
 
 
@@ -127,7 +124,7 @@ class Batch:
     async def _run_held(
         self, client: AsyncClient, lease: Lease, on_progress: Listener | None, on_notice: Listener | None
     ) -> Manifest:
-        now = client.channel.clock.now
+        now = client.http.clock.now
         started = now()
         _, budget, answered = await self._off_loop(self._survey, client.account, started)
         runner = Runner(
@@ -142,8 +139,6 @@ class Batch:
             on_progress,
             on_notice,
         )
-        first_sends = SETTLING_TIME + RAMP * min(self.options["concurrency"], len(self._distinct))
-        asyncio.get_running_loop().call_later(first_sends, threading.Thread(target=template).start)
         await runner.run(self._distinct, self.options["concurrency"])
         await self._off_loop(lease.check)
         times = [datetime.fromtimestamp(moment, UTC) for moment in (started, now())]

@@ -2,7 +2,7 @@
 
 from brime_common.batch.stored import Tab
 from brime_common.errors import JobError, NotSent
-from brime_common.services.brime.api import RESEARCH_PRICE
+from brime_common.services.brime.service import RESEARCH_PRICE
 
 
 class Budget:

@@ -13,11 +13,11 @@ from brime_common.batch.lease import Lease
 from brime_common.batch.questions import Item
 from brime_common.batch.stored import Row, Status, Tab
 from brime_common.display import one_line
-from brime_common.engine.channel import NEVER_SENT
 from brime_common.engine.client import AsyncClient
-from brime_common.engine.listeners import Listener, tell
-from brime_common.engine.record import JobRecord
-from brime_common.errors import JobError, NotSent, RequestRefused, was_paid_in_vain
+from brime_common.engine.http_client import NEVER_SENT
+from brime_common.engine.progress import Listener, tell
+from brime_common.engine.store import JobRecord
+from brime_common.errors import JobError, NotSent, RequestRefused, is_permanent_failure
 from brime_common.services.brime.research import RESEARCH
 
 # Between the first sends. Hundreds in one turn would stall a loop that a triggerer shares.
@@ -161,7 +161,7 @@ class Runner:
         row = blank_row(item, "answered")
         row.answer, row.sources, row.sources_complete = result.answer, result.sources, result.sources_complete
         row.partial, row.job_id, row.credits = result.partial, result.job_id, tab.credits
-        row.answered_at = datetime.fromtimestamp(self.client.channel.clock.now(), UTC)
+        row.answered_at = datetime.fromtimestamp(self.client.http.clock.now(), UTC)
         await self.off_loop(self.archive.save_answer, slug, row, self.client.account)
         if repriced:
             await self.save_tab(slug, tab)
@@ -204,4 +204,4 @@ def blank_row(item: Item, status: Status) -> Row:
 def is_final(error: JobError) -> bool:
     """Whether the question itself is at fault, so that resuming should not send it again."""
     refused = isinstance(error, RequestRefused) and not error.retryable
-    return (refused or was_paid_in_vain(error)) and error.code not in (*HALTING_CODES, "not_found")
+    return (refused or is_permanent_failure(error)) and error.code not in (*HALTING_CODES, "not_found")

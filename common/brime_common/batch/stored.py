@@ -6,8 +6,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from brime_common.batch.changes import Change
-from brime_common.engine.facts import Model
-from brime_common.engine.record import JobRecord
+from brime_common.engine.service import Model
+from brime_common.engine.store import JobRecord
 from brime_common.services.brime.results import Source
 
 Status = Literal["answered", "reused", "failed", "not_sent"]

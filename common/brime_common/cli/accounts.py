@@ -2,17 +2,17 @@
 
 import os
 
-from brime_common.engine.facts import Api
+from brime_common.engine.service import Service
 from brime_common.errors import InvalidInput
 
 
-def has_key(api: Api) -> bool:
-    return bool(os.environ.get(f"{api.variable_prefix}_API_KEY", "").strip())
+def has_key(service: Service) -> bool:
+    return bool(os.environ.get(f"{service.variable_prefix}_API_KEY", "").strip())
 
 
-def require_key(api: Api) -> None:
-    if not has_key(api):
+def require_key(service: Service) -> None:
+    if not has_key(service):
         raise InvalidInput(
-            f"{api.variable_prefix}_API_KEY is not set. "
+            f"{service.variable_prefix}_API_KEY is not set. "
             "To try things without a key, see `brime-pipelines simulate`."
         )

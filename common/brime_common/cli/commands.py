@@ -4,9 +4,7 @@ Values go to the core as they were typed: it has the rules and the defaults.
 """
 
 import sys
-import threading
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 import click
@@ -82,8 +80,6 @@ def run(file: str, out: str, dry_run: bool | None, **options: Any) -> None:
     Exit status: 0 all answered, 1 some not, 2 refused before sending, 130 interrupted.
     """
     with exiting():
-        # Most of aiohttp's import is OpenSSL reading certificates, which another core can do meanwhile.
-        threading.Thread(target=import_module, args=["aiohttp"]).start()
         from brime_common.cli.run import preview, run_batch
 
         sys.exit((preview if dry_run else run_batch)(file, out, options))
@@ -108,9 +104,11 @@ def watch(job_id: str, as_json: bool, **options: Any) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", default=0, help="Default: any free port.")
 @click.option("--day", type=click.IntRange(0, 9999), metavar="N", help="Answers differ from day to day.")
 @click.option("--duration", type=click.FloatRange(0, 86400), metavar="SECONDS", help="How long a job takes.")
-def simulate(port: int, **settings: Any) -> None:
+@click.option("--inline", is_flag=True, help="Answer all research inline, with no job ids.")
+@click.option("--max-running", type=click.IntRange(1), metavar="N", help="Answer 429 above N open jobs.")
+def simulate(port: int, inline: bool, **settings: Any) -> None:
     """Stand in for both services on 127.0.0.1, until Ctrl-C."""
     with exiting():
         from brime_common.cli.simulate import serve_simulator
 
-        serve_simulator(port, settings)
+        serve_simulator(port, {**settings, "job_ids": not inline})

@@ -19,9 +19,9 @@ from brime_common.cli.progress import Lines, display
 from brime_common.cli.spelling import as_typed, command_line, keywords
 from brime_common.display import one_line
 from brime_common.errors import BatchIncomplete, InvalidInput
-from brime_common.services.brime.api import BRIME
+from brime_common.http import background
 from brime_common.services.brime.client import AsyncBrimeClient
-from brime_common.wire import background
+from brime_common.services.brime.service import BRIME
 
 
 def preview(file: str, out: str, options: Mapping[str, Any]) -> int:

@@ -10,7 +10,7 @@ from brime_common.cli.exits import FAILED, INTERRUPTED, OK
 from brime_common.cli.progress import display
 from brime_common.cli.spelling import as_typed, command_line, keywords
 from brime_common.display import one_line, without_controls
-from brime_common.engine.facts import Event
+from brime_common.engine.service import Event
 from brime_common.errors import JobError
 from brime_common.services.brainstormer.client import BrainstormerClient
 from brime_common.services.brainstormer.models import BuildResult
@@ -20,7 +20,7 @@ from brime_common.services.brime.results import ResearchResult
 
 def watch_job(job_id: str, as_json: bool, options: Mapping[str, Any]) -> int:
     client_type = BrainstormerClient if job_id.strip().startswith("bld_") else BrimeClient
-    require_key(client_type.calls_type.api)
+    require_key(client_type.calls_type.service)
     progress = display()
 
     def show(event: Event) -> None:

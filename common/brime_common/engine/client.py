@@ -8,24 +8,24 @@ from functools import wraps
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from brime_common.checking import checked
-from brime_common.engine.channel import GIVE_UP_AFTER, Channel
-from brime_common.engine.facts import Api, JobKind, R
+from brime_common.engine.http_client import GIVE_UP_AFTER, HttpClient
 from brime_common.engine.job import Job
-from brime_common.engine.listeners import Listener, tell
 from brime_common.engine.options import HeaderText, JobId, WaitOptions, checked_keywords, split_options
-from brime_common.engine.record import JobRecord, JobStore
+from brime_common.engine.progress import Listener, tell
+from brime_common.engine.service import JobKind, R, Service
+from brime_common.engine.store import JobRecord, JobStore
 from brime_common.errors import InvalidInput, JobError
-from brime_common.wire import background
-from brime_common.wire.clock import Clock
-from brime_common.wire.drive import drive
-from brime_common.wire.endpoint import Endpoint
-from brime_common.wire.transport import Transport
+from brime_common.http import background
+from brime_common.http.blocking import drive
+from brime_common.http.clock import Clock
+from brime_common.http.endpoint import Endpoint
+from brime_common.http.transport import Transport
 
 
 class AsyncClient:
     """Holds a service's calls, as coroutines. With `blocking` they never suspend."""
 
-    api: ClassVar[Api]
+    service: ClassVar[Service]
 
     def __init__(
         self,
@@ -35,27 +35,27 @@ class AsyncClient:
         clock: Clock | None = None,
         blocking: bool = False,
     ) -> None:
-        prefix = self.api.variable_prefix
+        prefix = self.service.variable_prefix
         api_key = api_key if api_key is not None else os.environ.get(f"{prefix}_API_KEY")
         if not isinstance(api_key, str | None) or not isinstance(base_url, str | None):
             raise InvalidInput(f"{'base_url' if isinstance(api_key, str) else 'api_key'}: must be a string")
         if not api_key or not api_key.strip():
             raise InvalidInput(f"api_key: missing; pass it or set {prefix}_API_KEY")
-        base_url = base_url or os.environ.get(f"{prefix}_BASE_URL") or self.api.default_base_url
+        base_url = base_url or os.environ.get(f"{prefix}_BASE_URL") or self.service.default_base_url
         endpoint = Endpoint(api_key, base_url)
-        self.channel = Channel(self.api, endpoint, _transport(endpoint, blocking), clock or Clock())
+        self.http = HttpClient(self.service, endpoint, _transport(endpoint, blocking), clock or Clock())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(base_url={self.base_url!r})"
 
     @property
     def base_url(self) -> str:
-        return self.channel.endpoint.base_url
+        return self.http.endpoint.base_url
 
     @property
     def account(self) -> str:
         """A digest that differs between accounts and does not reveal the key."""
-        return self.channel.endpoint.account
+        return self.http.endpoint.account
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,12 +64,12 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        await self.channel.transport.close()
+        await self.http.transport.close()
 
     def over_asyncio(self) -> Self:
         """A new client for the same account, for a blocking one's work on the shared loop."""
-        twin, endpoint = copy.copy(self), self.channel.endpoint
-        twin.channel = Channel(self.api, endpoint, _transport(endpoint, False), self.channel.clock)
+        twin, endpoint = copy.copy(self), self.http.endpoint
+        twin.http = HttpClient(self.service, endpoint, _transport(endpoint, False), self.http.clock)
         return twin
 
     def job(
@@ -93,7 +93,7 @@ class AsyncClient:
         if request is None and record is None:
             job_id = checked(dict[str, JobId], {kind.id_field: job_id})[kind.id_field]
         return Job(
-            self.channel,
+            self.http,
             kind,
             None if request is None else kind.request(request),
             checked_keywords(WaitOptions, options),
@@ -114,7 +114,7 @@ class AsyncClient:
     async def _status(self, kind: JobKind[R], job_id: str) -> Any:
         job = self.job(kind, None, {}, job_id=job_id)
         try:
-            await job.follower.look(job_id.strip(), self.channel.clock.now() + GIVE_UP_AFTER)
+            await job.follower.look(job_id.strip(), self.http.clock.now() + GIVE_UP_AFTER)
         except JobError as error:
             error.job_id = job.record.job_id
             raise
@@ -196,9 +196,9 @@ def on_shared_loop(
 def _transport(endpoint: Endpoint, blocking: bool) -> Transport:
     # Either library is slow to import, and most processes need only one.
     if blocking:
-        from brime_common.wire.requests_transport import RequestsTransport
+        from brime_common.http.requests_transport import RequestsTransport
 
         return RequestsTransport(endpoint.base_url)
-    from brime_common.wire.aiohttp_transport import AiohttpTransport
+    from brime_common.http.aiohttp_transport import AiohttpTransport
 
     return AiohttpTransport(endpoint.base_url)

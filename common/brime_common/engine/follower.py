@@ -5,13 +5,13 @@ from contextlib import aclosing, suppress
 from typing import Any, Generic
 from urllib.parse import quote
 
-from brime_common.engine.channel import READ_TIMEOUT, Channel, Reply
-from brime_common.engine.facts import Event, JobKind, R
+from brime_common.engine.http_client import READ_TIMEOUT, HttpClient, Reply
 from brime_common.engine.options import WaitOptions
-from brime_common.engine.pace import QUIET, Pace
+from brime_common.engine.schedule import QUIET, PollSchedule
+from brime_common.engine.service import Event, JobKind, R
 from brime_common.errors import JobError, ReplyTooLarge, WaitTimeout
-from brime_common.wire.sse import Frame
-from brime_common.wire.text import parse_json
+from brime_common.http.sse import Frame
+from brime_common.http.text import parse_json
 
 SHORT_ERRAND = 5.0  # for the rest of a settled outcome
 LAST_LOOK = 2.0  # after the deadline: the answer may have come while nobody watched
@@ -20,14 +20,14 @@ LINGER = 0.1  # for the empty frame that follows an inline answer
 
 class Follower(Generic[R]):
     def __init__(
-        self, channel: Channel, kind: JobKind[R], request: dict[str, Any], options: WaitOptions
+        self, http: HttpClient, kind: JobKind[R], request: dict[str, Any], options: WaitOptions
     ) -> None:
         self.kind = kind
         self.options = options
         self.tracker = kind.tracker(request, options)
         self.last_event_id: str | None = None
-        self._channel = channel
-        self._now = channel.clock.now
+        self._http = http
+        self._now = http.clock.now
         self._seen: set[int] = set()
         self._has_status_path = True
         self._told_the_end = False
@@ -35,26 +35,26 @@ class Follower(Generic[R]):
     async def follow(self, job_id: str, deadline: float) -> AsyncGenerator[Event, None]:
         """Yield the job's events until the tracker has its outcome."""
         tracker = self.tracker
-        pace = Pace(self._now, self.options, stream_is_status=self.kind.stream_opens_with_status)
+        schedule = PollSchedule(self._now, self.options, stream_is_status=self.kind.stream_opens_with_status)
         while not tracker.settled:
-            pace.begin_turn()
-            if pace.may_listen() and self._now() < deadline:
+            schedule.begin_turn()
+            if schedule.may_listen() and self._now() < deadline:
                 try:
                     with await self._open_stream(job_id, deadline, self.last_event_id) as reply:
                         async with aclosing(self.listen(reply, deadline, QUIET)) as events:
                             async for event in events:
-                                pace.heard_news()
+                                schedule.heard_news()
                                 yield event
                 except JobError as error:
                     if self._ends_the_wait(error):
                         raise
-                    pace.stream_failed(error)
-                if tracker.settled or (not tracker.ended and pace.reconnects_at_once()):
+                    schedule.stream_failed(error)
+                if tracker.settled or (not tracker.ended and schedule.reconnects_at_once()):
                     continue
-            if news := await self._check(job_id, deadline, pace):
+            if news := await self._check(job_id, deadline, schedule):
                 yield news
             if not tracker.settled:
-                await self._pause(job_id, deadline, pace)
+                await self._pause(job_id, deadline, schedule)
         if closing := await self._complete(job_id):
             yield closing
 
@@ -64,22 +64,22 @@ class Follower(Generic[R]):
             return True
         return self.options["follow"] == "stream" and not error.retryable
 
-    async def _check(self, job_id: str, deadline: float, pace: Pace) -> Event | None:
+    async def _check(self, job_id: str, deadline: float, schedule: PollSchedule) -> Event | None:
         """Ask for the status once, if that is due."""
-        if pace.may_ask(urgent=self.tracker.ended or self._now() >= deadline):
+        if schedule.may_ask(urgent=self.tracker.ended or self._now() >= deadline):
             try:
                 return await self._ask(job_id, max(deadline, self._now() + LAST_LOOK))
             except JobError as error:
                 if not error.retryable:
                     raise
-                pace.status_failed(error)
+                schedule.status_failed(error)
         return None
 
-    async def _pause(self, job_id: str, deadline: float, pace: Pace) -> None:
+    async def _pause(self, job_id: str, deadline: float, schedule: PollSchedule) -> None:
         left = deadline - self._now()
         if left <= 0:
-            raise self.timeout(job_id, pace.trouble)
-        await self._channel.sleep(min(pace.pause(), left))
+            raise self.timeout(job_id, schedule.trouble)
+        await self._http.sleep(min(schedule.pause(), left))
 
     async def listen(self, reply: Reply, deadline: float, quiet: float) -> AsyncGenerator[Event, None]:
         """Yield one stream's new events, until it ends or says that the job has."""
@@ -116,7 +116,7 @@ class Follower(Generic[R]):
         async def ask() -> Event | None:
             return await self._ask(job_id, until)
 
-        return await self._channel.read(ask, until)
+        return await self._http.read(ask, until)
 
     async def _complete(self, job_id: str) -> Event | None:
         """Fetch what a settled outcome lacks. The outcome stands if that fails."""
@@ -137,7 +137,7 @@ class Follower(Generic[R]):
         if self._has_status_path:
             try:
                 path = self.kind.status_path.format(quote(job_id, safe=""))
-                return self._read_status(await self._channel.get_json(path, until))
+                return self._read_status(await self._http.get_json(path, until))
             except JobError as error:
                 if not self.kind.stream_opens_with_status or error.retry_after:
                     raise
@@ -152,16 +152,16 @@ class Follower(Generic[R]):
         for payload in candidates:
             with suppress(ValueError):
                 return self.tracker.read_status(payload)
-        raise self._channel.foreign_reply()
+        raise self._http.foreign_reply()
 
     async def _open_stream(self, job_id: str, until: float, last_event_id: str | None = None) -> Reply:
         path = self.kind.stream_path.format(quote(job_id, safe=""))
         until = min(until, self._now() + QUIET)
-        reply = await self._channel.open(path, until, stream=True, last_event_id=last_event_id)
+        reply = await self._http.open(path, until, stream=True, last_event_id=last_event_id)
         if reply.is_stream:
             return reply
         with reply:
-            raise self._channel.foreign_reply()
+            raise self._http.foreign_reply()
 
     def timeout(self, job_id: str | None, trouble: JobError | None = None) -> WaitTimeout:
         last = f" The last trouble: {trouble.message}" if trouble else ""

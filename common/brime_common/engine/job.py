@@ -4,14 +4,14 @@ import uuid
 from collections.abc import Mapping
 from typing import Any, Generic
 
-from brime_common.engine.channel import Channel
-from brime_common.engine.facts import JobKind, R, Repeat
+from brime_common.engine.backoff import CAP, look_again_delay, resubmit_delay
 from brime_common.engine.follower import SHORT_ERRAND, Follower
-from brime_common.engine.listeners import Listener, Listeners
+from brime_common.engine.http_client import HttpClient
 from brime_common.engine.options import WaitOptions
-from brime_common.engine.policies import CAP, look_again_delay, resubmit_delay
-from brime_common.engine.purchase import Purchase
-from brime_common.engine.record import JobRecord, JobStore, RecordKeeper
+from brime_common.engine.progress import Listener, Listeners
+from brime_common.engine.service import JobKind, R, Repeat
+from brime_common.engine.store import JobRecord, JobStore, RecordKeeper
+from brime_common.engine.submit import Submitter
 from brime_common.errors import AnswerLost, InvalidInput, JobError, JobFailed
 
 
@@ -25,7 +25,7 @@ class Job(Generic[R]):
 
     def __init__(
         self,
-        channel: Channel,
+        http: HttpClient,
         kind: JobKind[R],
         request: Mapping[str, Any] | None,
         options: WaitOptions,
@@ -38,10 +38,10 @@ class Job(Generic[R]):
     ) -> None:
         self.kind = kind
         self.request = dict(request or {})
-        self.follower = Follower(channel, kind, self.request, options)
+        self.follower = Follower(http, kind, self.request, options)
         self._order = kind.order(request, options) if request else None
-        self._channel = channel
-        self._now = channel.clock.now
+        self._http = http
+        self._now = http.clock.now
         self._options = options
         self._listeners = Listeners(on_event, on_notice)
         key = options.get("idempotency_key") or uuid.uuid4().hex
@@ -69,7 +69,7 @@ class Job(Generic[R]):
         resent_free = stored.in_doubt and self._order is not None and self._order.repeat is Repeat.FREE
         self._keeper.record = stored
         if self._is_too_long(stored.not_before - self._now()):
-            raise self._channel.held_back(stored.not_before)
+            raise self._http.held_back(stored.not_before)
         await self._keeper.note(
             earlier_sends=max(stored.sends - bool(stored.job_id or resent_free), 0),
             deadline=stored.deadline if under_way else self._fresh_deadline(stored.not_before),
@@ -99,7 +99,7 @@ class Job(Generic[R]):
     async def wait_once(self) -> R | None:
         """Do the next slow thing, which is never a submit that yields an id."""
         if self._submits_for_id():
-            await self._channel.sleep(self.record.not_before - self._now())
+            await self._http.sleep(self.record.not_before - self._now())
             return None
         return await self._step()
 
@@ -122,7 +122,7 @@ class Job(Generic[R]):
         if self._now() >= deadline:
             raise self.follower.timeout(self.record.job_id)
         due = self._now() + look_again_delay(looks, self._options)
-        return min(max(due, self._channel.calm_until), deadline)
+        return min(max(due, self._http.rate_limited_until), deadline)
 
     def _submits_for_id(self) -> bool:
         return bool(self._order and self._order.yields_id and not self.record.job_id)
@@ -135,9 +135,7 @@ class Job(Generic[R]):
                 await self._listeners.events(self.follower.follow(self.record.job_id, self.record.deadline))
             else:
                 assert self._order, "a job needs a request or an id"
-                await Purchase(
-                    self._order, self._channel, self._keeper, self.follower, self._listeners
-                ).make()
+                await Submitter(self._order, self._http, self._keeper, self.follower, self._listeners).make()
             tracker = self.follower.tracker
             return tracker.conclude(self.record) if tracker.settled else None
         except JobError as error:
@@ -159,7 +157,7 @@ class Job(Generic[R]):
         if isinstance(error, JobFailed) or (record.job_id and error.code == "not_found"):
             # Under the old key, the server would replay the failure for ever.
             changes = {"attempt": record.attempt + 1, "job_id": None, "request_id": None, "credits": None}
-            self.follower = Follower(self._channel, self.kind, self.request, self._options)
+            self.follower = Follower(self._http, self.kind, self.request, self._options)
         if pause and (changes or not record.job_id):
             not_before = self._now() + pause
             changes |= {"not_before": not_before, "deadline": self._fresh_deadline(not_before)}

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import tenacity
 
-from brime_common.engine.policies import resend_delay
+from brime_common.engine.backoff import resend_delay
 from brime_common.errors import JobError
 
 T = TypeVar("T")

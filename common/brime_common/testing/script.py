@@ -108,6 +108,8 @@ class Chaos:
 
 class Settings(TypedDict, total=False):
     duration: float
+    job_ids: bool
+    max_running: int | None
     dedupe_inline: bool
     day: int
     default_plan: Plan
@@ -119,6 +121,8 @@ class Settings(TypedDict, total=False):
 
 DEFAULT_SETTINGS = Settings(
     duration=2.0,
+    job_ids=True,
+    max_running=None,
     dedupe_inline=False,
     day=0,
     default_plan=Plan(),

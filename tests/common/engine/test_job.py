@@ -9,10 +9,10 @@ from brime_common import (
     SubmitUncertain,
     WaitTimeout,
 )
+from brime_common.http.blocking import drive
 from brime_common.services.brainstormer.build import BUILD
 from brime_common.services.brime.research import RESEARCH
 from brime_common.testing import BRIME_KEY, Fault, Plan
-from brime_common.wire.drive import drive
 
 VERSION_1 = (
     '{"version":1,"key":"k","attempt":2,"job_id":"rsh_1","deadline":1800000900.5,"not_before":1800000000.5,'

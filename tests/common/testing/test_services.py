@@ -129,7 +129,7 @@ def test_a_build_replays_its_current_state(api, simulator):
     assert (done.event, done.data["status"], done.data["warning"]) == ("done", "ready", "thin")
     assert api.frames(build["streamUrl"], after=done.id) == [done]
     assert api.send(f"/v1/agents/builds/{build['buildId']}").json() == done.data
-    assert [agent["slug"] for agent in api.send("/v1/agents").json()["agents"]] == [done.data["agentSlug"]]
+    assert [agent["slug"] for agent in api.send("/v1/agents").json()["bots"]] == [done.data["agentSlug"]]
 
     simulator.fault(Fault("events", "replay_all"))
     history = api.frames(build["streamUrl"])

@@ -10,7 +10,8 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from brime_common.batch.report.outline import Entry, is_web_url
+from brime_common.batch.report.outline import Entry
+from brime_common.markdown import is_web_url
 
 _CITATION = re.compile(r"\[([1-9][0-9]{0,2})\]")
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from brime_common.batch.changes.diff import Op
 from brime_common.batch.report import outline
-from brime_common.batch.report.escaping import link, literal, prose
 from brime_common.batch.report.outline import Entry, Link
 from brime_common.batch.stored import Manifest, Row
+from brime_common.markdown import link, literal, prose
 
 _DIFF_MARKS = {"same": "", "dropped": "~~", "added": "**"}
 

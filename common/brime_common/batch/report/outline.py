@@ -10,12 +10,12 @@ from typing import NamedTuple
 from brime_common.batch.changes.diff import Op
 from brime_common.batch.stored import Manifest, Row
 from brime_common.display import one_line
+from brime_common.markdown import is_web_url
 
 # In characters. They bound the size of a page and the time to parse it; results.jsonl has everything.
 LONGEST_ANSWER = 30_000
 LONGEST_DIFF = 10_000
 LONGEST_DIFF_PIECE = 2_000
-LONGEST_URL = 2_000
 SECTION_ROOM = 1_500_000  # after this much, a section's entries come without their long parts
 LONGEST_LIST = 100  # in sources or figures
 
@@ -121,12 +121,6 @@ def amount(number: float) -> str:
 def moment(when: datetime) -> str:
     when = when.astimezone(UTC)
     return f"{when.day} {when:%B %Y, %H:%M} UTC"
-
-
-def is_web_url(url: str) -> bool:
-    return (
-        len(url) <= LONGEST_URL and url.isprintable() and url[:8].lower().startswith(("http://", "https://"))
-    )
 
 
 def _kind(row: Row) -> str:

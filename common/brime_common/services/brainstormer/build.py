@@ -7,10 +7,13 @@ from pydantic import BeforeValidator, with_config
 from typing_extensions import TypedDict
 
 from brime_common.checking import checked
-from brime_common.engine.facts import JobKind, Order, Repeat, Tracker
 from brime_common.engine.options import STRICT, JobId, WaitOptions, WebUrl, checked_keywords
-from brime_common.engine.record import JobRecord
-from brime_common.services.brainstormer.api import (
+from brime_common.engine.service import JobKind, Repeat, SubmitRequest, Tracker
+from brime_common.engine.store import JobRecord
+from brime_common.http.sse import Frame
+from brime_common.http.text import parse_json, storable
+from brime_common.services.brainstormer.models import PHASES, BuildEvent, BuildProblem, BuildResult
+from brime_common.services.brainstormer.service import (
     BRAINSTORMER,
     EVENTS_PATH,
     SNAPSHOT_PATH,
@@ -18,9 +21,6 @@ from brime_common.services.brainstormer.api import (
     SUBMIT_PATH,
     SUBMIT_REPLY_ID,
 )
-from brime_common.services.brainstormer.models import PHASES, BuildEvent, BuildProblem, BuildResult
-from brime_common.wire.sse import Frame
-from brime_common.wire.text import parse_json, storable
 
 PATIENCE = 120.0
 
@@ -114,7 +114,7 @@ class BuildTracker(Tracker[BuildResult]):
 
 class Build(JobKind[BuildResult]):
     name = "build"
-    api = BRAINSTORMER
+    service = BRAINSTORMER
     result_type = BuildResult
     id_field = "build_id"
     status_path = SNAPSHOT_PATH
@@ -131,9 +131,9 @@ class Build(JobKind[BuildResult]):
     def identity(self, request: Mapping[str, Any]) -> dict[str, Any]:
         return {"url": request["url"]}
 
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order:
+    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
         body = {SUBMIT_FIELDS[name]: value for name, value in request.items()}
-        return Order(SUBMIT_PATH, body, Repeat.FORBIDDEN, PATIENCE, yields_id=True)
+        return SubmitRequest(SUBMIT_PATH, body, Repeat.FORBIDDEN, PATIENCE, yields_id=True)
 
     def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> BuildTracker:
         return BuildTracker()

@@ -5,11 +5,11 @@ from typing import Unpack, cast
 
 from brime_common.engine.client import AsyncClient, BlockingClient
 from brime_common.engine.options import WaitOptions
-from brime_common.engine.record import JobStore
-from brime_common.services.brainstormer.api import AGENTS_PATH, BRAINSTORMER
+from brime_common.engine.store import JobStore
+from brime_common.http.blocking import blocking, blocking_each
 from brime_common.services.brainstormer.build import BUILD
 from brime_common.services.brainstormer.models import BuildEvent, BuildJob, BuildResult
-from brime_common.wire.drive import blocking, blocking_each
+from brime_common.services.brainstormer.service import AGENTS_PATH, BRAINSTORMER
 
 OnEvent = Callable[[BuildEvent], object]
 
@@ -17,7 +17,7 @@ OnEvent = Callable[[BuildEvent], object]
 class AsyncBrainstormerClient(AsyncClient):
     """The key and base URL default to `BRAINSTORMER_API_KEY` and `BRAINSTORMER_BASE_URL`."""
 
-    api = BRAINSTORMER
+    service = BRAINSTORMER
 
     async def build(
         self,
@@ -66,8 +66,8 @@ class AsyncBrainstormerClient(AsyncClient):
 
     async def check(self) -> None:
         """Raise unless the service takes the key. Costs nothing: it lists the agents."""
-        if await self.channel.get_json(AGENTS_PATH, self.channel.clock.now() + 15) is None:
-            raise self.channel.foreign_reply()
+        if await self.http.get_json(AGENTS_PATH, self.http.clock.now() + 15) is None:
+            raise self.http.foreign_reply()
 
 
 class BrainstormerClient(BlockingClient[AsyncBrainstormerClient]):

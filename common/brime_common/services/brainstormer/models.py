@@ -9,8 +9,8 @@ from pydantic.alias_generators import to_camel
 
 from brime_common.checking import checked
 from brime_common.display import one_line
-from brime_common.engine.facts import Model, OrNone
-from brime_common.wire.text import parse_json, storable
+from brime_common.engine.service import Model, OrNone
+from brime_common.http.text import parse_json, storable
 
 PHASES = ("queued", "detecting", "scraping", "analyzing", "provisioning", "indexing", "ready", "failed")
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from brime_common.engine.client import AsyncClient, BlockingClient, on_shared_loop
 from brime_common.engine.job import Job
-from brime_common.engine.listeners import Listener
 from brime_common.engine.options import WaitOptions, checked_keywords, split_options
-from brime_common.engine.record import JobStore
+from brime_common.engine.progress import Listener
+from brime_common.engine.store import JobStore
 from brime_common.errors import JobError
 from brime_common.fingerprints import fingerprint
-from brime_common.services.brime.api import BRIME
+from brime_common.http.blocking import blocking, blocking_each
 from brime_common.services.brime.events import ResearchEvent
 from brime_common.services.brime.lookups import (
     EXTRACT,
@@ -32,7 +32,7 @@ from brime_common.services.brime.results import (
     ResearchStatus,
     SearchResult,
 )
-from brime_common.wire.drive import blocking, blocking_each
+from brime_common.services.brime.service import BRIME
 
 if TYPE_CHECKING:
     from brime_common.batch.batch import Batch
@@ -60,7 +60,7 @@ async def submitted(job: Job[ResearchResult]) -> ResearchJob:
 class AsyncBrimeClient(AsyncClient):
     """The key and base URL default to `BRIME_API_KEY` and `BRIME_BASE_URL`."""
 
-    api = BRIME
+    service = BRIME
 
     async def research(
         self,
@@ -149,12 +149,12 @@ class AsyncBrimeClient(AsyncClient):
     async def check(self) -> None:
         """Raise unless the service takes the key. Costs nothing: it asks for a job that cannot exist."""
         try:
-            await self.channel.get_json("/v1/research/rsh_connection_test", self.channel.clock.now() + 15)
+            await self.http.get_json("/v1/research/rsh_connection_test", self.http.clock.now() + 15)
         except JobError as error:
             if error.code != "not_found":
                 raise
         else:
-            raise self.channel.foreign_reply()
+            raise self.http.foreign_reply()
 
 
 class BrimeClient(BlockingClient[AsyncBrimeClient]):

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 from pydantic import AliasChoices, Field
 
 from brime_common.display import one_line
-from brime_common.engine.facts import Model, OrNone
+from brime_common.engine.service import Model, OrNone
+from brime_common.http.sse import Frame
+from brime_common.http.text import parse_json, storable
 from brime_common.services.brime.results import Credits, Sources, Text
-from brime_common.wire.sse import Frame
-from brime_common.wire.text import parse_json, storable
 
 
 class ResearchEvent(Model):

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
-from brime_common.engine.facts import JobKind, Model, Order, Repeat, Tracker
 from brime_common.engine.options import WaitOptions, checked_keywords
-from brime_common.engine.record import JobRecord
+from brime_common.engine.service import JobKind, Model, Repeat, SubmitRequest, Tracker
+from brime_common.engine.store import JobRecord
 from brime_common.errors import JobError
-from brime_common.services.brime.api import BRIME, EXTRACT_PRICE, SEARCH_PRICE
 from brime_common.services.brime.requests import ExtractRequest, SearchRequest
 from brime_common.services.brime.results import (
     Credits,
@@ -17,6 +16,7 @@ from brime_common.services.brime.results import (
     Problem,
     SearchResult,
 )
+from brime_common.services.brime.service import BRIME, EXTRACT_PRICE, SEARCH_PRICE
 
 P = TypeVar("P", bound=Paid)
 
@@ -55,14 +55,14 @@ class OneReply(Tracker[P], Generic[P]):
 
 class Search(JobKind[SearchResult]):
     name = "search"
-    api = BRIME
+    service = BRIME
     result_type = SearchResult
 
     def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         return dict(checked_keywords(SearchRequest, fields))
 
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order:
-        return Order("/v1/search", request, Repeat.CHARGED, PATIENCE)
+    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
+        return SubmitRequest("/v1/search", request, Repeat.CHARGED, PATIENCE)
 
     def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> OneReply[SearchResult]:
         return OneReply(SearchResult, SEARCH_PRICE, query=request["query"])
@@ -72,7 +72,7 @@ class Extract(JobKind[ExtractResult]):
     """One call. `client.extract` splits a longer list into these."""
 
     name = "extract"
-    api = BRIME
+    service = BRIME
     result_type = ExtractResult
 
     def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,8 +82,8 @@ class Extract(JobKind[ExtractResult]):
         )
         return {**request, "urls": list(dict.fromkeys(request["urls"]))}
 
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order:
-        return Order("/v1/extract", request, Repeat.FREE, PATIENCE)
+    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
+        return SubmitRequest("/v1/extract", request, Repeat.FREE, PATIENCE)
 
     def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> OneReply[ExtractResult]:
         return OneReply(ExtractResult, EXTRACT_PRICE * len(request["urls"]))

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from brime_common.engine.facts import JobKind, Model, Order, OrNone, Repeat, Tracker
 from brime_common.engine.options import JobId, WaitOptions, checked_keywords
-from brime_common.engine.record import JobRecord
+from brime_common.engine.service import JobKind, Model, OrNone, Repeat, SubmitRequest, Tracker
+from brime_common.engine.store import JobRecord
 from brime_common.errors import InvalidInput
+from brime_common.http.sse import Frame
 from brime_common.services.brime import events
-from brime_common.services.brime.api import BRIME, RESEARCH_PRICE
 from brime_common.services.brime.requests import MAX_BASIC_ROUNDS, ResearchRequest
 from brime_common.services.brime.results import Credits, Problem, ResearchResult, ResearchStatus, Source
-from brime_common.wire.sse import Frame
+from brime_common.services.brime.service import BRIME, RESEARCH_PRICE
 
 # The server gives up after ten minutes. Until then, a silent request may still bring the answer.
 PATIENCE = 660.0
@@ -183,7 +183,7 @@ class ResearchTracker(Tracker[ResearchResult]):
 
 class Research(JobKind[ResearchResult]):
     name = "research"
-    api = BRIME
+    service = BRIME
     result_type = ResearchResult
     status_path = "/v1/research/{}"
     stream_path = "/v1/research/{}/stream"  # always this, whatever `stream_url` says
@@ -203,10 +203,10 @@ class Research(JobKind[ResearchResult]):
     def digest(self, request: Mapping[str, Any]) -> str:
         return super().digest({"depth": "basic", **request})
 
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order:
+    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
         deep = request.get("depth") == "deep"
         stream = not deep and options["follow"] != "poll"
-        return Order(
+        return SubmitRequest(
             "/v1/research",
             {**request, "stream": True} if stream else request,
             # Whether inline research is deduplicated is unknown, so it counts as charged.

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, OnErrorOmit
 
-from brime_common.engine.facts import Model, OrNone
+from brime_common.engine.service import Model, OrNone
 
 Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, str) else "")]
 Credits = OrNone[Annotated[float, Field(ge=0)]]  # a negative figure would raise a budget

@@ -42,9 +42,10 @@ def research(world: World, call: Call) -> Reply:
     job = world.research_by_key.get(key)
     last_event_id = call.headers.get("last-event-id")
     if not isinstance(job, Research):
+        world.require_room(call.account)
         world.require_credits(call.account, PRICE)
         plan = world.next_plan("research", options["query"])
-        inline = _reply_form(plan, call) != "job"
+        inline = _reply_form(world, plan, call) != "job"
         job = Research(call.account, options, plan, inline=inline, day=world.settings["day"])
         world.launch(call, "inline" if inline else "deep", job, PRICE)
         last_event_id = None  # new work numbers its events from 1, whatever the client saw before
@@ -53,7 +54,7 @@ def research(world: World, call: Call) -> Reply:
 
     if not job.inline:
         return Document(job.receipt(call.request_id), 202)
-    if _reply_form(job.plan, call) == "stream":
+    if _reply_form(world, job.plan, call) == "stream":
         return Stream(job, last_event_id)
     return Document(lambda: job.inline_reply(call.request_id))
 
@@ -85,7 +86,8 @@ def extract(world: World, call: Call) -> Reply:
         price = EXTRACT_PRICE * len(urls)
         world.require_credits(call.account, price)
         world.settle(world.charge(call, "extract", " ".join(urls), price))
-        error = {"code": "fetch_failed", "message": simulated("The page could not be fetched.")}
+        message = simulated("The page could not be fetched.")
+        error = {"code": "fetch_failed", "message": message, "needs_browser": True}
         world.extracts_by_key[key] = {
             "results": [_extracted(url) for url in urls if "fail" not in url],
             "failed": [{"url": url, "error": error} for url in urls if "fail" in url],
@@ -96,6 +98,7 @@ def extract(world: World, call: Call) -> Reply:
 
 def build(world: World, call: Call) -> Reply:
     url = validation.build(call.body)["url"]
+    world.require_room(call.account)
     plan = world.next_plan("build", url)
     if world.balance(call.account) <= 0:
         plan = replace(plan, outcome="insufficient_credits")  # documented as a failed build, not a 402
@@ -116,7 +119,8 @@ def events(world: World, call: Call) -> Reply:
 
 def agents(world: World, call: Call) -> Reply:
     builds = [job for job in world.jobs.values() if isinstance(job, Build) and job.account == call.account]
-    return Document({"agents": [{"slug": job.answer(), "name": job.title} for job in builds if job.answer()]})
+    bots = [{"slug": job.answer(), "name": job.title} for job in builds if job.answer()]
+    return Document({"bots": bots, "pagination": {"limit": len(bots), "offset": 0, "total": len(bots)}})
 
 
 ENDPOINTS: dict[Route, tuple[str, str, Callable[[World, Call], Reply]]] = {
@@ -132,10 +136,10 @@ ENDPOINTS: dict[Route, tuple[str, str, Callable[[World, Call], Reply]]] = {
 }
 
 
-def _reply_form(plan: Plan, call: Call) -> str:
+def _reply_form(world: World, plan: Plan, call: Call) -> str:
     if plan.reply != "auto":
         return plan.reply
-    if call.body.get("depth") == "deep":
+    if call.body.get("depth") == "deep" and world.settings["job_ids"]:
         return "job"
     wants_stream = call.body.get("stream") or "text/event-stream" in call.headers.get("accept", "")
     return "stream" if wants_stream else "json"
@@ -143,6 +147,8 @@ def _reply_form(plan: Plan, call: Call) -> str:
 
 def _own_job(world: World, call: Call, kind: type[J]) -> J:
     job = world.jobs.get(call.job_id)
+    if kind is Build and isinstance(job, Build) and job.account != call.account:
+        raise Refusal("forbidden", simulated("This build belongs to another organisation."), 403)
     if not isinstance(job, kind) or job.account != call.account:
         raise Refusal("not_found", simulated(f"This account has no job {call.job_id}."))
     return job

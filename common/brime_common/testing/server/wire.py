@@ -34,7 +34,8 @@ class Refusal(Exception):
 
     def body(self, route: str) -> Json:
         if route in BRAINSTORMER_ROUTES:
-            return {"error": self.code, "message": self.message, "timestamp": timestamp(time.time())}
+            category = "Forbidden" if self.code == "forbidden" else self.code
+            return {"error": category, "message": self.message, "timestamp": timestamp(time.time())}
         return {"error": {"code": self.code, "message": self.message, "details": None}}
 
 

@@ -41,6 +41,7 @@ class World:
         self.research_by_key: dict[tuple[str, str | None], Job] = {}
         self.extracts_by_key: dict[tuple[str, str | None], Json] = {}
         self._spent: defaultdict[str, float] = defaultdict(float)
+        self._running: Counter[str] = Counter()  # open jobs, by account
         self._plans: list[tuple[str, Plan]] = []
         self._faults: list[Fault] = []
         self._dice: Dice | None = None
@@ -96,6 +97,11 @@ class World:
         if self.balance(account) < price:
             raise Refusal("insufficient_credits", simulated("The account is out of credits."))
 
+    def require_room(self, account: str) -> None:
+        limit = self.settings["max_running"]
+        if limit is not None and self._running[account] >= limit:
+            raise Refusal("rate_limited", simulated(f"At most {limit} jobs may run at once."))
+
     def charge(
         self, call: Call, kind: ChargeKind, query: str, price: float, job_id: str | None = None
     ) -> int:
@@ -123,7 +129,13 @@ class World:
     def launch(self, call: Call, kind: ChargeKind, job: Job, price: float) -> None:
         line = self.charge(call, kind, job.query, price, None if kind == "inline" else job.id)
         self.jobs[job.id] = job
-        job.start(on_end=lambda: self.settle(line, job.plan.outcome, job.answer()))
+        self._running[call.account] += 1
+
+        def end() -> None:
+            self._running[call.account] -= 1
+            self.settle(line, job.plan.outcome, job.answer())
+
+        job.start(on_end=end)
 
     def _timed(self, plan: Plan) -> Plan:
         return replace(plan, duration=self.settings["duration"]) if plan.duration is None else plan

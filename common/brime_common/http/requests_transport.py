@@ -12,7 +12,7 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
-from brime_common.wire.transport import CONNECT_TIMEOUT, WireFault, ca_bundle, proxy_for
+from brime_common.http.transport import CONNECT_TIMEOUT, TransportError, ca_bundle, proxy_for
 
 _FAULTS = (OSError, HTTPError, HTTPException)
 
@@ -45,7 +45,7 @@ class RequestsTransport:
                 proxies=self._proxies,
             )
         except _FAULTS as error:
-            raise WireFault(error) from None
+            raise TransportError(error) from None
         return _Response(reply)
 
     async def sleep(self, seconds: float) -> None:
@@ -69,7 +69,7 @@ class _Response:
                 self._raw.socket.settimeout(timeout)
             return self._raw.read1(2**18, decode_content=True) or b""
         except _FAULTS as error:
-            raise WireFault(error) from None
+            raise TransportError(error) from None
 
     def close(self) -> None:
         self._reply.close()
@@ -101,7 +101,7 @@ def _observed(connection: type) -> type:
             try:
                 super().connect()
             except _FAULTS as error:
-                raise WireFault(error.__cause__ or error, sent=False) from None
+                raise TransportError(error.__cause__ or error, sent=False) from None
 
         def getresponse(self) -> Any:
             sock = self.sock  # `Connection: close` unsets it

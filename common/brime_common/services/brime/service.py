@@ -1,10 +1,10 @@
 """Brime's address, error codes and prices."""
 
-from brime_common.engine.facts import Api
+from brime_common.engine.service import Service
 
 _TRY_LATER = "Try again later."
 
-BRIME = Api(
+BRIME = Service(
     name="Brime",
     variable_prefix="BRIME",
     default_base_url="https://api.brime.dev",

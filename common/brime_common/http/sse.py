@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sseclient import SSEClient
 
-from brime_common.wire.transport import refuse_if_too_large
+from brime_common.http.transport import refuse_if_too_large
 
 
 class Frame(NamedTuple):

@@ -4,8 +4,8 @@ import inspect
 import pytest
 
 from brime_common import BrimeClient
+from brime_common.http.blocking import drive
 from brime_common.testing import BRIME_KEY, Fault
-from brime_common.wire.drive import drive
 
 
 async def test_a_blocking_client_works_inside_a_running_loop(simulator, clock):

@@ -9,6 +9,8 @@ from urllib.parse import quote
 
 from brime_common.display import without_controls
 
+LONGEST_URL = 2_000
+
 _ENTITIES = {"<": "&lt;", "&": "&amp;", "!": "&#33;", "~": "&#126;", ":": "&#58;", "|": "&#124;"}
 _ACTIVE = r"[\\<\[`{] | !(?=\[) | ~(?=~) | :(?=::)"
 _IN_A_LINE = re.compile(
@@ -23,6 +25,12 @@ _IN_PROSE = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+def is_web_url(url: str) -> bool:
+    return (
+        len(url) <= LONGEST_URL and url.isprintable() and url[:8].lower().startswith(("http://", "https://"))
+    )
 
 
 def literal(text: str) -> str:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from brime_common.engine.channel import GIVE_UP_AFTER, NEVER_SENT, Channel
-from brime_common.engine.facts import Order, Repeat
+from brime_common.engine.backoff import resubmit_delay
 from brime_common.engine.follower import Follower
-from brime_common.engine.listeners import Listeners
-from brime_common.engine.policies import resubmit_delay
-from brime_common.engine.record import RecordKeeper
+from brime_common.engine.http_client import GIVE_UP_AFTER, NEVER_SENT, HttpClient
+from brime_common.engine.progress import Listeners
+from brime_common.engine.service import Repeat, SubmitRequest
+from brime_common.engine.store import RecordKeeper
 from brime_common.errors import (
     AnswerLost,
     ConnectionFailed,
@@ -30,19 +30,19 @@ SHORT_PAUSE = 3.0
 
 
 @dataclass(slots=True)
-class Purchase:
-    order: Order
-    channel: Channel
+class Submitter:
+    order: SubmitRequest
+    http: HttpClient
     keeper: RecordKeeper
     follower: Follower[Any]
     listeners: Listeners
 
     async def make(self) -> None:
         """Ends with a job id in the record, an outcome in the tracker, or a later `not_before`."""
-        now, record = self.channel.clock.now, self.keeper.record
+        now, record = self.http.clock.now, self.keeper.record
         if record.in_doubt and self.order.repeat is Repeat.FORBIDDEN:
             raise self._uncertain("An earlier try sent it and saw no reply.")
-        await self.channel.sleep(record.not_before - now())
+        await self.http.sleep(record.not_before - now())
         give_up = 0.0
 
         def worth_resending(error: JobError, pause: float) -> bool:
@@ -53,7 +53,7 @@ class Purchase:
             return isinstance(error, RequestRefused | ConnectionFailed) and now() + pause < give_up
 
         try:
-            await self.channel.resend(self._send, worth_resending)
+            await self.http.resend(self._send, worth_resending)
         except RequestRefused as error:
             pause = error.retry_after or resubmit_delay(0, None)
             if error.http_status != 429 or not error.retryable or now() + pause >= self._last_send():
@@ -66,14 +66,14 @@ class Purchase:
         return self.keeper.record.deadline - needed
 
     async def _wait_for_calm(self) -> None:
-        channel = self.channel
-        while (calm := channel.calm_until - channel.clock.now()) > 0:
-            if channel.calm_until >= self._last_send():
-                raise channel.held_back(channel.calm_until)
-            await channel.sleep(calm)
+        http = self.http
+        while (calm := http.rate_limited_until - http.clock.now()) > 0:
+            if http.rate_limited_until >= self._last_send():
+                raise http.held_back(http.rate_limited_until)
+            await http.sleep(calm)
 
     async def _send(self) -> None:
-        now, before, repeat = self.channel.clock.now, self.keeper.record, self.order.repeat
+        now, before, repeat = self.http.clock.now, self.keeper.record, self.order.repeat
         await self._wait_for_calm()
         began = now()
         if began >= before.deadline:
@@ -98,8 +98,8 @@ class Purchase:
         """Send the order once, and take whichever of the three replies comes."""
         order, follower, record = self.order, self.follower, self.keeper.record
         tracker = follower.tracker
-        until = min(record.deadline, self.channel.clock.now() + order.patience)
-        with await self.channel.open(
+        until = min(record.deadline, self.http.clock.now() + order.patience)
+        with await self.http.open(
             order.path,
             until,
             body=order.body,
@@ -114,7 +114,7 @@ class Purchase:
                 else:
                     tracker.read_reply(await reply.json(until))
             except ValueError:
-                raise self.channel.foreign_reply() from None
+                raise self.http.foreign_reply() from None
             except ConnectionFailed:
                 if not tracker.settled:
                     raise
@@ -139,11 +139,11 @@ class Purchase:
         if isinstance(error, RequestRefused):
             if error.retryable and error.http_status not in INLINE_FAILURE_STATUSES:
                 return AnswerLost(**vars(error))
-            error.retryable = self.channel.api.is_retryable(error.code)
+            error.retryable = self.http.service.is_retryable(error.code)
             return JobFailed(**vars(error))
         if not error.retryable:
             return error
-        if self.channel.clock.now() >= self.keeper.record.deadline - TIMER_SLACK:
+        if self.http.clock.now() >= self.keeper.record.deadline - TIMER_SLACK:
             return self.follower.timeout(None)
         error.code = "answer_lost"
         error.remedy = "There is no job id to reattach to, so a retry may be charged again."

@@ -9,10 +9,10 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from brime_common.engine.options import WaitOptions
-from brime_common.engine.record import JobRecord
+from brime_common.engine.store import JobRecord
 from brime_common.errors import JobFailed
 from brime_common.fingerprints import fingerprint
-from brime_common.wire.sse import Frame
+from brime_common.http.sse import Frame
 
 
 class Model(BaseModel):
@@ -46,7 +46,7 @@ class Event(Protocol):
 
 
 @dataclass(frozen=True)
-class Api:
+class Service:
     name: str
     variable_prefix: str  # of <prefix>_API_KEY and <prefix>_BASE_URL
     default_base_url: str
@@ -77,7 +77,7 @@ class Repeat(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class SubmitRequest:
     """A paid request."""
 
     path: str
@@ -129,7 +129,7 @@ class JobKind(ABC, Generic[R]):
     """One thing that can be bought."""
 
     name: ClassVar[str]
-    api: ClassVar[Api]
+    service: ClassVar[Service]
     result_type: type[R]
     id_field: ClassVar[str] = "job_id"
     status_path: ClassVar[str] = ""  # both take the id as {}
@@ -154,7 +154,7 @@ class JobKind(ABC, Generic[R]):
         return fingerprint(self.identity(request))
 
     @abstractmethod
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> Order: ...
+    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest: ...
 
     @abstractmethod
     def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> Tracker[R]: ...

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from brime_common import ReplyTooLarge
-from brime_common.wire.sse import Frame, Framer
-from brime_common.wire.transport import MAX_BYTES
+from brime_common.http.sse import Frame, Framer
+from brime_common.http.transport import MAX_BYTES
 
 TEXT = "für 東京 🙂 \u2028 \x85 \x0b"
 LINES = ["\ufeffevent: a", "id: 1", f"data: {TEXT}", "", ": note", "", "data: x", ": note", "data:y", ""]

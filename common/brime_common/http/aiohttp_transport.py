@@ -12,7 +12,7 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
-from brime_common.wire.transport import CONNECT_TIMEOUT, WireFault, ca_bundle, proxy_for
+from brime_common.http.transport import CONNECT_TIMEOUT, TransportError, ca_bundle, proxy_for
 
 _FAULTS = (OSError, aiohttp.ClientError, HttpProcessingError)
 _STEPS_A_TURN = 8
@@ -26,9 +26,9 @@ class _Connector(aiohttp.TCPConnector):
             return await super().connect(*args, **kwargs)
         except aiohttp.ClientHttpProxyError as error:
             # Its own text shows the proxy's URL, password included.
-            raise WireFault(OSError(f"the proxy answered {error.status}"), sent=False) from None
+            raise TransportError(OSError(f"the proxy answered {error.status}"), sent=False) from None
         except _FAULTS as error:
-            raise WireFault(error, sent=False) from None
+            raise TransportError(error, sent=False) from None
 
 
 class _Pool:
@@ -73,7 +73,7 @@ class AiohttpTransport:
             try:
                 self._tls = await asyncio.to_thread(_shared_tls_context, self._ca_bundle)
             except OSError as error:
-                raise WireFault(error, sent=False) from None
+                raise TransportError(error, sent=False) from None
         pool = await self._own_pool()
         await pool.take_turn()
         try:
@@ -88,7 +88,7 @@ class AiohttpTransport:
                     ssl=self._tls or True,
                 )
         except _FAULTS as error:
-            raise WireFault(error) from None
+            raise TransportError(error) from None
         return _Response(reply, pool)
 
     async def _own_pool(self) -> _Pool:
@@ -130,13 +130,13 @@ class _Response:
         try:
             if not (arrived := content.read_nowait()):
                 if self._fault:
-                    raise WireFault(self._fault)
+                    raise TransportError(self._fault)
                 if content.at_eof():
                     return b""
                 async with asyncio.timeout(timeout):
                     arrived = await content.readany()
         except _FAULTS as error:
-            raise WireFault(error) from None
+            raise TransportError(error) from None
         await self._pool.take_turn()
         return arrived
 

@@ -1,7 +1,7 @@
 import pytest
 
 from brime_common import InvalidInput
-from brime_common.wire.endpoint import Endpoint, normalise_base_url
+from brime_common.http.endpoint import Endpoint, normalise_base_url
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,12 @@ from contextlib import suppress
 
 import pytest
 
-from brime_common.wire import background
+from brime_common.http import background
 
 FORKING = """
 import asyncio, gc, os, psutil
 from brime_common import AsyncBrimeClient, BrimeClient
-from brime_common.wire import background
+from brime_common.http import background
 
 blocking, shared = BrimeClient(), AsyncBrimeClient()
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from brime_common.wire import background
+from brime_common.http import background
 
 
 async def test_the_work_runs_on_the_loop_that_blocking_callers_share():

@@ -13,8 +13,8 @@ import pytest
 import trustme
 
 from brime_common import AsyncBrimeClient, ConnectionFailed, InvalidInput, ReplyTooLarge
+from brime_common.http.transport import MAX_BYTES
 from brime_common.testing import BRIME_KEY, Fault, Simulator
-from brime_common.wire.transport import MAX_BYTES
 
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
 FINAL = b'event: final\ndata: {"answer": "Paid for", "sources": []}\n\n'

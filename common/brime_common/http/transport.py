@@ -13,7 +13,7 @@ CONNECT_TIMEOUT = 10.0
 MAX_BYTES = 32 * 2**20
 
 
-class WireFault(Exception):
+class TransportError(Exception):
     """The network failed. `sent` is false only if the request cannot have left this machine."""
 
     def __init__(self, cause: BaseException, *, sent: bool = True) -> None:
@@ -33,7 +33,7 @@ class Response(Protocol):
 
 
 class Transport(Protocol):
-    """Sends one request once: no redirects, retries or cookies. Failures are `WireFault`."""
+    """Sends one request once: no redirects, retries or cookies. Failures are `TransportError`."""
 
     async def open(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float

@@ -1,10 +1,10 @@
 """Brainstormer's address, error codes and paths."""
 
-from brime_common.engine.facts import Api
+from brime_common.engine.service import Service
 
 _BACK_OFF = "Try again after a pause."
 
-BRAINSTORMER = Api(
+BRAINSTORMER = Service(
     name="Brainstormer",
     variable_prefix="BRAINSTORMER",
     default_base_url="https://app.brainstormer.io",
@@ -23,6 +23,7 @@ BRAINSTORMER = Api(
         "invalid_request": (False, "Correct the request."),
         "unauthorized": (False, "Check the API key."),
         "insufficient_scope": (False, "Use a key that has the agents:write scope."),
+        "forbidden": (False, "Use a key of the build's own organisation, with the agents:write scope."),
         "not_found": (False, "Check the build id and the base URL, and that the key is of the same account."),
         "empty_result": (False, "Look for the agent in Brainstormer before you build it again."),
     },
@@ -30,7 +31,7 @@ BRAINSTORMER = Api(
         400: "invalid_request",
         401: "unauthorized",
         402: "insufficient_credits",
-        403: "insufficient_scope",
+        403: "forbidden",
         404: "not_found",
         429: "rate_limited",
         500: "internal",

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from brime_common.engine.backoff import look_again_delay, resend_delay
 from brime_common.engine.options import WaitOptions
-from brime_common.engine.policies import look_again_delay, resend_delay
 from brime_common.errors import JobError
 
 QUIET = 30.0  # a stream with no event for this long is checked against the status
@@ -11,7 +11,7 @@ QUICK_RECONNECTS = 3  # after these, a failing stream is tried only as often as 
 FREE_RECONNECTS = 20  # after progress; beyond these, one a second
 
 
-class Pace:
+class PollSchedule:
     """A wait goes in turns: listen to the stream, ask for the status, pause."""
 
     def __init__(self, now: Callable[[], float], options: WaitOptions, *, stream_is_status: bool) -> None:

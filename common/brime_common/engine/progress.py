@@ -7,7 +7,7 @@ from contextlib import aclosing
 from typing import Any
 
 from brime_common.display import one_line
-from brime_common.engine.facts import Event
+from brime_common.engine.service import Event
 
 log = logging.getLogger("brime_common")
 

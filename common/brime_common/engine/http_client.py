@@ -9,14 +9,14 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote, urljoin
 
 from brime_common.display import one_line
-from brime_common.engine.facts import Api
 from brime_common.engine.resending import resend_after
+from brime_common.engine.service import Service
 from brime_common.errors import ConnectionFailed, JobError, RequestRefused
-from brime_common.wire.clock import Clock
-from brime_common.wire.endpoint import Endpoint
-from brime_common.wire.sse import Frame, Framer
-from brime_common.wire.text import parse_json, storable
-from brime_common.wire.transport import Response, Transport, WireFault, refuse_if_too_large
+from brime_common.http.clock import Clock
+from brime_common.http.endpoint import Endpoint
+from brime_common.http.sse import Frame, Framer
+from brime_common.http.text import parse_json, storable
+from brime_common.http.transport import Response, Transport, TransportError, refuse_if_too_large
 
 T = TypeVar("T")
 
@@ -28,13 +28,13 @@ _OF_THE_ACCOUNT = (401, 402, 403)  # these mean the same under any code
 _LONGEST_RETRY_AFTER = 86_400.0  # a wild one, kept in a record, would bar its job for good
 
 
-class Channel:
-    def __init__(self, api: Api, endpoint: Endpoint, transport: Transport, clock: Clock) -> None:
-        self.api = api
+class HttpClient:
+    def __init__(self, service: Service, endpoint: Endpoint, transport: Transport, clock: Clock) -> None:
+        self.service = service
         self.endpoint = endpoint
         self.transport = transport
         self.clock = clock
-        self.calm_until = 0.0  # after a 429, every job of this client holds its sends until then
+        self.rate_limited_until = 0.0  # after a 429, every job of this client holds its sends until then
 
     async def sleep(self, seconds: float) -> None:
         if seconds > 0:
@@ -75,7 +75,7 @@ class Channel:
                 break
             try:
                 reply = Reply(self, await self.transport.open(method, url, headers, data, self.limit(until)))
-            except WireFault as fault:
+            except TransportError as fault:
                 raise self.wire_error(fault) from None
             if reply.status < 300:
                 return reply
@@ -113,7 +113,7 @@ class Channel:
         """Repeat a free request until it works or `until` comes."""
         return await self.resend(send, lambda _, pause: self.clock.now() + pause < until)
 
-    def wire_error(self, fault: WireFault) -> ConnectionFailed:
+    def wire_error(self, fault: TransportError) -> ConnectionFailed:
         code, remedy = "connection_lost", "Try again."
         if fault.bad_certificate and not fault.sent:
             code, remedy = "bad_certificate", "Name your certificate authority in REQUESTS_CA_BUNDLE."
@@ -129,7 +129,7 @@ class Channel:
     def foreign_reply(self, status: int | None = None, *, retryable: bool = True) -> ConnectionFailed:
         return ConnectionFailed(
             f"{self.endpoint.base_url} sent {f'HTTP {status}' if status else 'a reply'} "
-            f"that is not from {self.api.name}'s API.",
+            f"that is not from {self.service.name}'s API.",
             code="bad_reply",
             retryable=retryable,
             remedy="Check the base URL and any gateway or proxy, then try again.",
@@ -140,7 +140,7 @@ class Channel:
         """For a send that an earlier Retry-After puts off for longer than the caller will wait."""
         seconds = until - self.clock.now()
         return RequestRefused(
-            f"{self.api.name} asked for no new request in the next {seconds:.0f} s, so none was sent.",
+            f"{self.service.name} asked for no new request in the next {seconds:.0f} s, so none was sent.",
             code="rate_limited",
             retryable=True,
             retry_after=seconds,
@@ -170,29 +170,31 @@ class Channel:
         if code or message or status == 429 or (status in _OF_THE_ACCOUNT and not gateway_page):
             error = self._refused(status, code, message)
             # Only a paid request can be at fault itself, under a status that says "try again".
-            hopeless = error.code in self.api.codes and not self.api.is_retryable(error.code)
+            hopeless = error.code in self.service.codes and not self.service.is_retryable(error.code)
             error.retryable = transient and (is_read or status == 408 or not hopeless)
         else:
             error = self.foreign_reply(status, retryable=transient)
         error.request_id = reply.request_id
         error.retry_after = _seconds_until(reply.headers.get("Retry-After"), self.clock.now())
         if status == 429:
-            self.calm_until = max(self.calm_until, self.clock.now() + (error.retry_after or 0.5))
+            self.rate_limited_until = max(
+                self.rate_limited_until, self.clock.now() + (error.retry_after or 0.5)
+            )
         return error
 
     def _refused(self, status: int, code: str | None, message: str | None) -> RequestRefused:
-        by_status = self.api.codes_by_status
-        text = f"{self.api.name} answered HTTP {status}: {message or code or 'no reason given'}"
-        if not code or (status in _OF_THE_ACCOUNT and code not in self.api.codes):
+        by_status = self.service.codes_by_status
+        text = f"{self.service.name} answered HTTP {status}: {message or code or 'no reason given'}"
+        if not code or (status in _OF_THE_ACCOUNT and code not in self.service.codes):
             code = by_status.get(status) or by_status[500 if status >= 500 else 400]
-        return RequestRefused(text, code=code, remedy=self.api.remedy(code), http_status=status)
+        return RequestRefused(text, code=code, remedy=self.service.remedy(code), http_status=status)
 
 
 class Reply:
     """An open reply, to be read as JSON or as a stream."""
 
-    def __init__(self, channel: Channel, response: Response) -> None:
-        self._channel = channel
+    def __init__(self, http: HttpClient, response: Response) -> None:
+        self._http = http
         self._response = response
         self._framer = Framer()
         self.status = response.status
@@ -210,18 +212,18 @@ class Reply:
 
     @property
     def request_id(self) -> str | None:
-        return one_line(self._channel.endpoint.mask(self.headers.get("X-Request-Id", "")), 100) or None
+        return one_line(self._http.endpoint.mask(self.headers.get("X-Request-Id", "")), 100) or None
 
     async def json(self, until: float) -> Any:
         body = bytearray()
         while chunk := await self._read(until):
             body += chunk
             refuse_if_too_large(len(body))
-        return parse_json(self._channel.endpoint.mask(body.decode("utf-8-sig", "replace")))
+        return parse_json(self._http.endpoint.mask(body.decode("utf-8-sig", "replace")))
 
     async def frames(self, until: float) -> list[Frame]:
         """The next whole frames; none at the end of the stream. Comments do not hold off `until`."""
-        mask = self._channel.endpoint.mask
+        mask = self._http.endpoint.mask
         while chunk := await self._read(until):
             if frames := self._framer.feed(chunk):
                 return [Frame(storable(event), mask(data), id) for event, data, id in frames]
@@ -229,11 +231,11 @@ class Reply:
 
     async def _read(self, until: float) -> bytes:
         try:
-            if self._channel.clock.now() > until + 1:  # bytes that never stop coming
-                raise WireFault(TimeoutError())
-            return await self._response.read(self._channel.limit(until))
-        except WireFault as fault:
-            raise self._channel.wire_error(fault) from None
+            if self._http.clock.now() > until + 1:  # bytes that never stop coming
+                raise TransportError(TimeoutError())
+            return await self._response.read(self._http.limit(until))
+        except TransportError as fault:
+            raise self._http.wire_error(fault) from None
 
 
 def _may_follow_work(status: int, own_target: str | None) -> bool:

@@ -1,6 +1,6 @@
 import pytest
 
-from brime_common.wire.text import parse_json
+from brime_common.http.text import parse_json
 
 
 @pytest.mark.parametrize(
