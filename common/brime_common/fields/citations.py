@@ -19,7 +19,7 @@ MARKER = re.compile(
 URL = re.compile(r"https?://(?:[^\s()<>\[\]|\"`*\u3000-\u30ff\uff00-\uffef]|\([^\s()]{0,200}+\)){1,2000}+")
 
 _HEADING = re.compile(
-    r"[\W_]{0,12}+(?:\d{1,2}\W{1,3})?(?:(?:key|main|primary|cited|data|selected|list of)[ ])?"
+    r"[\s#*_>-]{0,12}+(?:[^\w\s\"']{1,2} )?(?:\d{1,2}\W{1,3})?(?:(?:key|main|primary|cited|data|selected|list of)[ ])?"
     r"(?:(?:sources?|references?|citations?|bibliography|works cited|footnotes)"
     r"(?:[ ](?:used|cited|consulted|list|(?:and|&)[ ]\w{1,12}|\([^()]{1,40}\)))?"
     r"|quellen|fuentes|références|参考文献|参考资料|出典|来源)[\W_]{0,12}+",
@@ -152,5 +152,7 @@ def _is_entry(start: re.Match[str], rest: str, under_heading: bool) -> bool:
         return False  # a row of markers
     if start[1]:
         return under_heading or ("://" in rest and not rest.startswith("("))
+    if MARKER.search(rest) and "://" not in rest:
+        return False  # a numbered statement that cites a source
     # An ordinary numbered list may hold links too, so without a heading an entry must end in a bare address.
     return under_heading or rest.rsplit(maxsplit=1)[-1].startswith(("http://", "https://"))

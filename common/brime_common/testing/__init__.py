@@ -4,6 +4,7 @@ It writes its replies from the vendors' protocol and shares no code with the cli
 cannot hide on both sides.
 """
 
+from .facts import Truth, truth
 from .records import Charge, Request
 from .script import Chaos, Fault, Plan
 from .simulator import BRAINSTORMER_KEY, BRIME_KEY, Simulator, SimulatorProcess, serve
@@ -18,5 +19,7 @@ __all__ = [
     "Request",
     "Simulator",
     "SimulatorProcess",
+    "Truth",
     "serve",
+    "truth",
 ]

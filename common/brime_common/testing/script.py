@@ -112,6 +112,8 @@ class Settings(TypedDict, total=False):
     max_running: int | None
     dedupe_inline: bool
     day: int
+    essays: bool
+    ignore_fields: bool
     default_plan: Plan
     credits: float | None
     chaos: Chaos | None
@@ -125,6 +127,8 @@ DEFAULT_SETTINGS = Settings(
     max_running=None,
     dedupe_inline=False,
     day=0,
+    essays=False,
+    ignore_fields=False,
     default_plan=Plan(),
     credits=None,
     chaos=None,

@@ -114,6 +114,25 @@ def test_bad_requests_are_refused_free_of_charge(api, simulator, path, body, key
     assert [(request.path, request.body) for request in simulator.requests] == [(path, body)]
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_without_job_ids_deep_research_is_inline_and_a_resend_is_charged(api, simulator, stream):
+    simulator.configure(job_ids=False)
+    body = {"query": "why?", "depth": "deep", "stream": stream}
+    replies = [api.send("/v1/research", body, idempotency_key="one") for _ in range(2)]
+    assert [(reply.status_code, "[Simulated]" in reply.text) for reply in replies] == [(200, True)] * 2
+    assert [(charge.kind, charge.job_id) for charge in simulator.charges] == [("inline", None)] * 2
+
+
+def test_jobs_above_max_running_are_refused_free_of_charge(api, simulator):
+    simulator.configure(max_running=2, duration=600)
+    assert [api.deep(key, key).status_code for key in "abca"] == [202, 202, 429, 202]
+    assert api.send("/v1/research", {"query": "inline"}).json()["error"]["code"] == "rate_limited"
+    assert len(simulator.charges) == 2
+    assert api.deep(key="sk-brime-other").status_code == 202
+    simulator.finish("a")
+    assert api.deep("c", "c").status_code == 202
+
+
 def test_credits_run_out(api, simulator):
     simulator.configure(credits=10)
     assert [api.deep(idempotency_key=key).status_code for key in "abca"] == [202, 202, 402, 202]

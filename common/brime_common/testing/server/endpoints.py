@@ -46,7 +46,7 @@ def research(world: World, call: Call) -> Reply:
         world.require_credits(call.account, PRICE)
         plan = world.next_plan("research", options["query"])
         inline = _reply_form(world, plan, call) != "job"
-        job = Research(call.account, options, plan, inline=inline, day=world.settings["day"])
+        job = Research(call.account, options, plan, inline=inline, settings=world.settings)
         world.launch(call, "inline" if inline else "deep", job, PRICE)
         last_event_id = None  # new work numbers its events from 1, whatever the client saw before
         if call.idempotency_key and (not inline or world.settings["dedupe_inline"]):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from ..script import Plan
+from ..script import Plan, Settings
 from . import content
 from .jobs import Job
 from .wire import Event, Json, Refusal, Verbatim, new_id, simulated, timestamp
@@ -13,16 +13,16 @@ DEFAULT_ROUNDS = {"basic": 2, "deep": 3}
 
 
 class Research(Job):
-    def __init__(self, account: str, options: Json, plan: Plan, *, inline: bool, day: int) -> None:
+    def __init__(self, account: str, options: Json, plan: Plan, *, inline: bool, settings: Settings) -> None:
         super().__init__(new_id("rsh"), account, options["query"], plan)
         self.inline = inline
-        self._day = day
         self._depth = options.get("depth", "basic")
         usual_rounds = DEFAULT_ROUNDS[self._depth]
         allowed_rounds = options.get("max_rounds", usual_rounds)
         self._rounds = min(allowed_rounds, usual_rounds) if plan.rounds is None else plan.rounds
         self._max_rounds = max(allowed_rounds, self._rounds)
-        self._sources = list(content.sources(self.query, day) if plan.sources is None else plan.sources)
+        self._text, self._fields, sources = content.research(self.query, settings)
+        self._sources = list(sources if plan.sources is None else plan.sources)
         self._unknown_fields = {"simulated_novelty": {"nested": [1, 2]}} if plan.extra_events else {}
         self._state = "queued"
         self._round = 0
@@ -51,8 +51,10 @@ class Research(Job):
             return self.plan.partial_answer if self.ended.is_set() else None
         if self.plan.answer is not None:
             return self.plan.answer
-        text = content.answer(self.query, self._day)
-        return text if self.plan.answer_bytes is None else content.resized(text, self.plan.answer_bytes)
+        size = self.plan.answer_bytes  # padded only now, so that large answers do not stay in memory
+        if size is None:
+            return self._text + self._fields
+        return content.resized(self._text, size, ending=self._fields)
 
     def receipt(self, request_id: str) -> Json:
         return {
