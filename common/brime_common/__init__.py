@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         WaitTimeout,
     )
     from brime_common.http.clock import Clock
+    from brime_common.ledger import Ledger
     from brime_common.services.brainstormer.client import AsyncBrainstormerClient, BrainstormerClient
     from brime_common.services.brainstormer.models import BuildEvent, BuildJob, BuildResult
     from brime_common.services.brime.client import AsyncBrimeClient, BrimeClient
@@ -45,6 +46,7 @@ _HOMES = {
     "engine.store": "JobRecord JobStore",
     "errors": "AnswerLost BatchIncomplete ConnectionFailed InvalidInput JobError JobFailed NotSent "
     "ReplyTooLarge RequestRefused SubmitUncertain WaitTimeout",
+    "ledger": "Ledger",
     "services.brainstormer.client": "AsyncBrainstormerClient BrainstormerClient",
     "services.brainstormer.models": "BuildEvent BuildJob BuildResult",
     "services.brime.client": "AsyncBrimeClient BrimeClient",
@@ -72,6 +74,7 @@ __all__ = [
     "JobFailed",
     "JobRecord",
     "JobStore",
+    "Ledger",
     "Manifest",
     "NotSent",
     "ReplyTooLarge",

@@ -15,3 +15,7 @@ def one_line(text: str, limit: int = 500) -> str:
 def without_controls(text: str) -> str:
     """Remote text that keeps its lines and tabs, but cannot steer a terminal or reverse what follows."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", " ", text.replace("\r\n", "\n"))
+
+
+def without_password(address: object) -> str:
+    return re.sub(r"(?<=://)[^/]*:[^/]*@", "", str(address))

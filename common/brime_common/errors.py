@@ -5,6 +5,11 @@ from typing import Any
 
 from brime_common.display import one_line
 
+_ACCOUNT_CODES = (
+    *("unauthorized", "forbidden", "insufficient_scope", "insufficient_credits"),
+    *("over_budget", "ledger_unreachable"),
+)
+
 
 class InvalidInput(ValueError):
     """Input that was refused before any request was sent."""
@@ -25,6 +30,8 @@ class JobError(Exception):
         request_id: str | None = None,
         partial_answer: str | None = None,
         http_status: int | None = None,
+        details: Any = None,
+        url: str | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -36,9 +43,11 @@ class JobError(Exception):
         self.request_id = request_id
         self.partial_answer = partial_answer
         self.http_status = http_status
+        self.details = details  # as the service gave them
+        self.url = url  # of a build's channel
 
     def __str__(self) -> str:
-        ids = {"job": self.job_id, "request": self.request_id}
+        ids = {"channel": self.url, "job": self.job_id, "request": self.request_id}
         where = "".join(f", {label} {value}" for label, value in ids.items() if value)
         return one_line(f"{one_line(self.message)} [{self.code}{where}] {self.remedy}", limit=2000)
 
@@ -84,7 +93,7 @@ class ReplyTooLarge(JobError):
 
 
 class NotSent(JobError):
-    """A batch held a question back, for its budget or after an account error."""
+    """A request was held back: for a budget, or after an error that would meet it too."""
 
 
 class BatchIncomplete(JobError):
@@ -95,6 +104,15 @@ class BatchIncomplete(JobError):
         self.manifest = manifest or {}
 
 
+def is_account_error(error: BaseException) -> bool:
+    """Whether the key or the money is at fault, so that every other request would fail the same way."""
+    return isinstance(error, JobError) and error.code in _ACCOUNT_CODES
+
+
 def is_permanent_failure(error: BaseException) -> bool:
-    """Whether the request was charged and brought nothing, as it would again. No later try may buy it."""
-    return isinstance(error, JobFailed | AnswerLost | ReplyTooLarge) and not error.retryable
+    """Whether the request itself is at fault and would fail again, so that no later try should send it."""
+    if not isinstance(error, JobError) or error.retryable or is_account_error(error):
+        return False
+    if isinstance(error, RequestRefused):  # but a refused look at a job says nothing of the job
+        return not error.job_id and error.code != "not_found"
+    return isinstance(error, JobFailed | AnswerLost | ReplyTooLarge)

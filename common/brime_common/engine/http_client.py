@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote, urljoin
 
 from brime_common.display import one_line
-from brime_common.engine.resending import resend_after
+from brime_common.engine.backoff import resend
 from brime_common.engine.service import Service
 from brime_common.errors import ConnectionFailed, JobError, RequestRefused
 from brime_common.http.clock import Clock
@@ -23,8 +23,9 @@ T = TypeVar("T")
 READ_TIMEOUT = 30.0
 GIVE_UP_AFTER = 60.0  # on a service that does not answer a request that has no job yet
 NEVER_SENT = ("unreachable", "bad_certificate", "redirected")
+DRAIN_TIME = 2.0  # past a time limit, to read what has already arrived
 _MAX_REDIRECTS = 3
-_OF_THE_ACCOUNT = (401, 402, 403)  # these mean the same under any code
+_ACCOUNT_STATUSES = (401, 402, 403)  # these mean the same under any code
 _LONGEST_RETRY_AFTER = 86_400.0  # a wild one, kept in a record, would bar its job for good
 
 
@@ -35,10 +36,17 @@ class HttpClient:
         self.transport = transport
         self.clock = clock
         self.rate_limited_until = 0.0  # after a 429, every job of this client holds its sends until then
+        self.gives_job_ids = False  # whether the last request that could have brought an id did so
 
     async def sleep(self, seconds: float) -> None:
         if seconds > 0:
             await self.transport.sleep(self.clock.pause(seconds))
+
+    async def wait_out_rate_limit(self, until: float) -> None:
+        while (pause := self.rate_limited_until - self.clock.now()) > 0:
+            if self.rate_limited_until >= until:
+                raise self.held_back(self.rate_limited_until)
+            await self.sleep(pause)
 
     def limit(self, until: float) -> float:
         return max(self.clock.limit(until - self.clock.now()), 0.001)
@@ -76,7 +84,7 @@ class HttpClient:
             try:
                 reply = Reply(self, await self.transport.open(method, url, headers, data, self.limit(until)))
             except TransportError as fault:
-                raise self.wire_error(fault) from None
+                raise self.connection_error(fault) from None
             if reply.status < 300:
                 return reply
             with reply:
@@ -99,21 +107,13 @@ class HttpClient:
         self, send: Callable[[], Awaitable[T]], worth_it: Callable[[JobError, float], bool]
     ) -> T:
         """Repeat `send` while its error is retryable and `worth_it(error, pause)`."""
-        try:
-            return await send()
-        except JobError as error:
-            if not error.retryable:
-                raise
-            failure = error
-        # The first send is not tenacity's: its state is a reference cycle, which would keep every job's
-        # answer in memory until a full garbage collection.
-        return await resend_after(failure, send, worth_it, self.sleep)
+        return await resend(send, worth_it, self.sleep)
 
     async def read(self, send: Callable[[], Awaitable[T]], until: float) -> T:
         """Repeat a free request until it works or `until` comes."""
         return await self.resend(send, lambda _, pause: self.clock.now() + pause < until)
 
-    def wire_error(self, fault: TransportError) -> ConnectionFailed:
+    def connection_error(self, fault: TransportError) -> ConnectionFailed:
         code, remedy = "connection_lost", "Try again."
         if fault.bad_certificate and not fault.sent:
             code, remedy = "bad_certificate", "Name your certificate authority in REQUESTS_CA_BUNDLE."
@@ -162,19 +162,21 @@ class HttpClient:
         gateway_page = is_read and status != 401 and "html" in reply.headers.get("Content-Type", "")
         transient = status in (302, 303, 408, 429) or status >= 500 or gateway_page
         try:
-            code, message = _error_fields(await reply.json(min(until, self.clock.now() + READ_TIMEOUT)))
+            code, message, details = _error_fields(
+                await reply.json(min(until, self.clock.now() + READ_TIMEOUT))
+            )
         except ConnectionFailed:
-            code = message = None  # the status is enough to act on
+            code = message = details = None  # the status is enough to act on
         error: JobError
         # A bare 404 may be a gateway's: taking it for "no such job" would buy the job again.
-        if code or message or status == 429 or (status in _OF_THE_ACCOUNT and not gateway_page):
+        if code or message or status == 429 or (status in _ACCOUNT_STATUSES and not gateway_page):
             error = self._refused(status, code, message)
-            # Only a paid request can be at fault itself, under a status that says "try again".
-            hopeless = error.code in self.service.codes and not self.service.is_retryable(error.code)
-            error.retryable = transient and (is_read or status == 408 or not hopeless)
+            # A permanent code under a transient status, as in "504 timeout", can only describe a submit.
+            permanent = error.code in self.service.codes and not self.service.is_retryable(error.code)
+            error.retryable = transient and (is_read or status == 408 or not permanent)
         else:
             error = self.foreign_reply(status, retryable=transient)
-        error.request_id = reply.request_id
+        error.request_id, error.details = reply.request_id, details
         error.retry_after = _seconds_until(reply.headers.get("Retry-After"), self.clock.now())
         if status == 429:
             self.rate_limited_until = max(
@@ -185,7 +187,7 @@ class HttpClient:
     def _refused(self, status: int, code: str | None, message: str | None) -> RequestRefused:
         by_status = self.service.codes_by_status
         text = f"{self.service.name} answered HTTP {status}: {message or code or 'no reason given'}"
-        if not code or (status in _OF_THE_ACCOUNT and code not in self.service.codes):
+        if not code or (status in _ACCOUNT_STATUSES and code not in self.service.codes):
             code = by_status.get(status) or by_status[500 if status >= 500 else 400]
         return RequestRefused(text, code=code, remedy=self.service.remedy(code), http_status=status)
 
@@ -197,6 +199,7 @@ class Reply:
         self._http = http
         self._response = response
         self._framer = Framer()
+        self._drain_until = 0.0
         self.status = response.status
         self.headers = response.headers
 
@@ -230,12 +233,16 @@ class Reply:
         return []
 
     async def _read(self, until: float) -> bytes:
+        # A process that was paused past `until` may have a whole, paid answer waiting in its socket.
+        now = self._http.clock.now()
+        self._drain_until = (self._drain_until or now + DRAIN_TIME) if now > until else 0
+        until = self._drain_until or until
         try:
-            if self._http.clock.now() > until + 1:  # bytes that never stop coming
+            if now > until:  # bytes that never stop coming
                 raise TransportError(TimeoutError())
             return await self._response.read(self._http.limit(until))
         except TransportError as fault:
-            raise self._http.wire_error(fault) from None
+            raise self._http.connection_error(fault) from None
 
 
 def _may_follow_work(status: int, own_target: str | None) -> bool:
@@ -243,17 +250,21 @@ def _may_follow_work(status: int, own_target: str | None) -> bool:
     return status == 303 or (status == 302 and own_target is not None)
 
 
-def _error_fields(payload: Any) -> tuple[str | None, str | None]:
-    """The code and message of `{"error": {"code", "message"}}` or `{"error": code, "message"}`."""
+def _error_fields(payload: Any) -> tuple[str | None, str | None, Any]:
+    """From `{"error": {"code", "message", "details"}}` or `{"error": code, "message"}`."""
     error = payload.get("error") if isinstance(payload, dict) else None
     if isinstance(error, dict):
-        code, message = error.get("code"), error.get("message")
+        code, message, details = error.get("code"), error.get("message"), error.get("details")
     elif isinstance(error, str):
-        code, message = payload.get("code", error), payload.get("message", error)
+        code, message, details = (
+            payload.get("code", error),
+            payload.get("message", error),
+            payload.get("details"),
+        )
     else:
-        return None, None
+        return None, None, None
     is_code = isinstance(code, str) and code.isidentifier() and code.islower() and len(code) < 100
-    return code if is_code else None, one_line(str(message)) if message else None
+    return code if is_code else None, one_line(str(message)) if message else None, details
 
 
 def _seconds_until(retry_after: str | None, now: float) -> float | None:

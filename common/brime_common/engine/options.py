@@ -1,4 +1,4 @@
-"""The waiting options: the same keywords for every client, operator and task."""
+"""The waiting options, with their defaults and their checks. Every client, operator and task takes them."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -11,6 +11,9 @@ from typing_extensions import TypedDict
 from brime_common.checking import checked
 
 T = TypeVar("T")
+
+Duration = float | timedelta  # seconds, where it is a number
+Follow = Literal["auto", "poll", "stream"]
 
 STRICT = ConfigDict(extra="forbid")
 
@@ -55,7 +58,7 @@ HeaderText = Annotated[str, StringConstraints(pattern=r"^[!-~]([ -~]*[!-~])?$", 
 
 @with_config(STRICT)
 class WaitOptions(TypedDict, total=False):
-    follow: Annotated[Literal["auto", "poll", "stream"], ANY_CASE, Field(default="auto")]
+    follow: Annotated[Follow, ANY_CASE, Field(default="auto")]
     poll_interval: Annotated[Seconds, Field(default=5.0)]
     max_poll_interval: Seconds  # 30, or `poll_interval` if that is longer
     wait_timeout: Annotated[Seconds, Field(default=900.0)]
@@ -67,6 +70,12 @@ class WaitOptions(TypedDict, total=False):
 def checked_keywords(schema: type[T], keywords: Mapping[str, Any]) -> T:
     """Validate keyword arguments, of which None means "not set"."""
     return checked(schema, {name: value for name, value in keywords.items() if value is not None})
+
+
+def arguments(parameters: Mapping[str, Any], *handled: str) -> dict[str, Any]:
+    """A function's `locals()` as keywords to validate: with its `**unknown`, without the `handled` ones."""
+    named = {name: value for name, value in parameters.items() if name not in ("self", "unknown", *handled)}
+    return {**parameters.get("unknown", {}), **named}
 
 
 def split_options(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -18,7 +18,7 @@ class Listeners:
     def __init__(self, on_event: Listener | None, on_notice: Listener | None) -> None:
         self.want_events = on_event is not None
         self._on_event = on_event
-        self._on_notice = on_notice or log.info
+        self._on_notice = on_notice
 
     async def event(self, event: Event | None) -> None:
         """What the service said."""
@@ -32,12 +32,17 @@ class Listeners:
 
     async def notice(self, text: str) -> None:
         """What the engine did."""
-        await tell(self._on_notice, one_line(text))
+        await tell(self._on_notice or log.info, one_line(text))
+
+    async def warning(self, text: str) -> None:
+        log.warning("%s", text)
+        if self._on_notice:
+            await self.notice(text)
 
 
-async def tell(listener: Listener, news: object) -> None:
+async def tell(listener: Listener, message: object) -> None:
     try:
-        if (pending := listener(news)) is not None and inspect.isawaitable(pending):
+        if (pending := listener(message)) is not None and inspect.isawaitable(pending):
             await pending
     except Exception:
         log.exception("A progress callback failed; the job goes on")

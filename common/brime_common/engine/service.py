@@ -1,4 +1,4 @@
-"""What a service must tell the engine. It states facts; the engine does the rest."""
+"""What a service must tell the engine: its error codes, its kinds of job, and how to read its replies."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWr
 
 from brime_common.engine.options import WaitOptions
 from brime_common.engine.store import JobRecord
-from brime_common.errors import JobFailed
+from brime_common.errors import JobError, JobFailed
 from brime_common.fingerprints import fingerprint
 from brime_common.http.sse import Frame
 
@@ -83,9 +83,10 @@ class SubmitRequest:
     path: str
     body: Mapping[str, Any]
     repeat: Repeat
-    patience: float  # how long the server may work on it in silence
-    yields_id: bool = False  # it should be answered at once, with a job id
+    read_timeout: float  # how long the server may work on it in silence
+    may_yield_id: bool = False  # if it does, the server deduplicates it, whatever `repeat` says
     wants_stream: bool = False
+    token_digest: str | None = None  # of a token in the body that works only once
 
 
 class Tracker(ABC, Generic[R]):
@@ -94,15 +95,15 @@ class Tracker(ABC, Generic[R]):
     ended = False  # something said that the job is over
     settled = False  # and how it ended: `conclude` can be called
     garbled = False  # the last event came whole, and could not be read
-    owes_frame = False  # a last, empty frame should follow at once
-    has_audience = True  # without one, what is only for show need not be parsed
+    expects_done = False  # an inline answer has come, and the empty last event should follow at once
+    has_listener = True  # without one, mere progress need not be parsed
     job_id: str | None = None
-    credits: float | None = None
+    credits: float | None = None  # the price that the service last named
     status: Any = None  # the last one read
 
     @abstractmethod
     def read_reply(self, payload: Any) -> None:
-        """Take the JSON reply to the order: a job id, or the result itself."""
+        """Take the JSON reply to a submit: a job id, or the result itself."""
 
     def read_frame(self, frame: Frame) -> Event | None:
         """Take a stream's frame. Returns the event to pass on, if any."""
@@ -124,6 +125,10 @@ class Tracker(ABC, Generic[R]):
     def conclude(self, record: JobRecord) -> R:
         """The result, or raise `JobFailed`."""
 
+    def salvage(self, error: JobError, record: JobRecord) -> R | None:
+        """What was paid for before `error`, as a result, if that is of use alone."""
+        return None
+
 
 class JobKind(ABC, Generic[R]):
     """One thing that can be bought."""
@@ -136,6 +141,7 @@ class JobKind(ABC, Generic[R]):
     stream_path: ClassVar[str] = ""
     stream_opens_with_status: ClassVar[bool] = False
     uncertain_remedy: ClassVar[str] = ""  # for `Repeat.FORBIDDEN`
+    used_token_remedy: ClassVar[str] = ""  # for a retryable failure after a single-use token was sent
 
     @abstractmethod
     def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -153,8 +159,36 @@ class JobKind(ABC, Generic[R]):
         """Equal for requests that ask the same. It is stored, so it must never change."""
         return fingerprint(self.identity(request))
 
+    def job_key(self, users_key: str, request: Mapping[str, Any]) -> str:
+        """The server replays whatever it first did under a key, so each request needs its own."""
+        return f"{users_key}-{self.digest(request)[:12]}"
+
+    def idempotency_key(self, record: JobRecord, part: Mapping[str, Any]) -> str:
+        return record.idempotency_key
+
+    def parts(self, request: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+        """The calls that the request takes. Only a `Repeat.FREE` request may take more than one."""
+        return [request]
+
+    def list_price(self, part: Mapping[str, Any]) -> float:
+        return 0
+
+    def tariff(self, part: Mapping[str, Any]) -> str:
+        """Equal for calls that should cost the same."""
+        return self.name
+
     @abstractmethod
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest: ...
+    def submit_request(self, part: Mapping[str, Any], options: WaitOptions) -> SubmitRequest: ...
 
     @abstractmethod
     def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> Tracker[R]: ...
+
+    def handle(self, record: JobRecord, result: R | None) -> Any:
+        """What `submit` returns."""
+        return result
+
+    def recover(
+        self, error: JobError, request: Mapping[str, Any], options: WaitOptions, record: JobRecord
+    ) -> R | None:
+        """The result that a stored failure amounts to under today's options, if any."""
+        return None

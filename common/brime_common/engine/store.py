@@ -1,11 +1,10 @@
-"""What must outlive a process so that a job is not bought twice."""
+"""What must outlive a process so that a job is not bought twice, and where it is kept."""
 
-import logging
 from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
-log = logging.getLogger("brime_common")
+from brime_common.errors import JobError
 
 
 class JobRecord(BaseModel):
@@ -22,9 +21,15 @@ class JobRecord(BaseModel):
     not_before: float = 0  # no send until then
     sends: int = 0  # that may have been charged, in all tries
     earlier_sends: int = 0  # of those, in earlier tries
-    in_doubt: bool = False  # a send left, and nothing is known of its fate
+    in_doubt: bool = False  # a send left, and may have started a job whose id never came
     request_id: str | None = None
-    credits: float | None = None
+    credits: float | None = None  # the price that the service named for this attempt
+    spent: float = 0  # what all the sends may have cost
+    price: float = 0  # the last send's share of that
+    repeats: int = 0  # sends that repeated one in doubt: a job id would show that they were free
+    parts_done: int = 0  # of a request that takes several calls
+    token_digest: str | None = None  # of the single-use token that was last sent
+    unknown_to: str | None = None  # the account that could not find `job_id`
 
     @property
     def idempotency_key(self) -> str:
@@ -32,10 +37,19 @@ class JobRecord(BaseModel):
         return self.key if self.attempt == 1 else f"{self.key}-attempt-{self.attempt}"
 
 
+class Outcome(BaseModel):
+    """How a job ended for good, as plain JSON data: with a result, or with a permanent failure."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    result: dict[str, Any] | None = None
+    error: dict[str, Any] | None = None
+
+
 class JobStore(Protocol):
     """Keeps the record of one job. The engine never deletes it: its owner knows when to.
 
-    `save` is called before every paid send, and may veto it by raising.
+    `save` is called before every paid send, and may refuse it by raising.
     A store for a blocking client must not suspend.
     """
 
@@ -44,24 +58,48 @@ class JobStore(Protocol):
     async def save(self, record: JobRecord) -> None: ...
 
 
-class RecordKeeper:
-    """A job's current record, written through to its store."""
+class Store:
+    """A `JobStore` that is told what is happening. This base keeps nothing.
 
-    def __init__(self, record: JobRecord, store: JobStore | None) -> None:
-        self.record = record
-        self.store = store
+    Only `before_send` and the two loads can stop a job. Any other failure is logged, because a broken store
+    must not cost a paid result too.
+    """
 
-    async def commit(self, **changes: Any) -> None:
-        """Change the record only if the store takes it: for before money is spent."""
-        record = self.record.model_copy(update=changes)
-        if self.store:
-            await self.store.save(record)
-        self.record = record
+    async def load(self) -> JobRecord | None:
+        return None
 
-    async def note(self, **changes: Any) -> None:
-        """Change the record in any case: a broken store must not cost a paid result too."""
-        try:
-            await self.commit(**changes)
-        except Exception:
-            self.record = self.record.model_copy(update=changes)
-            log.exception("Could not store the record of job %s; the job goes on", self.record.job_id)
+    async def load_outcome(self) -> Outcome | None:
+        """What `save_outcome` was given. The engine then replays it, and sends nothing."""
+        return None
+
+    async def save(self, record: JobRecord) -> None:
+        """The record has changed."""
+
+    async def before_send(self, record: JobRecord) -> None:
+        """A submit is about to leave, and `record.spent` includes it. Raise to refuse it."""
+        await self.save(record)
+
+    async def after_failure(self, record: JobRecord, error: JobError) -> None:
+        """A send was refused or lost, or its job failed. `record.spent` is what all sends may have cost."""
+        await self.save(record)
+
+    async def save_outcome(self, record: JobRecord, outcome: Outcome) -> None:
+        """The job has ended for good."""
+        await self.save(record)
+
+
+class _TwoMethodStore(Store):
+    def __init__(self, store: JobStore) -> None:
+        self._store = store
+
+    async def load(self) -> JobRecord | None:
+        return await self._store.load()
+
+    async def save(self, record: JobRecord) -> None:
+        await self._store.save(record)
+
+
+def as_store(store: JobStore | None) -> Store:
+    if store is None:
+        return Store()
+    return store if isinstance(store, Store) else _TwoMethodStore(store)

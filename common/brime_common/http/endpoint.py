@@ -10,16 +10,21 @@ from brime_common.fingerprints import fingerprint
 _SHORTEST_REAL_KEY = 12  # masking a shorter one, such as "test", would damage answers
 
 
+class Secret(str):
+    """Stays out of tracebacks that show local variables, which they do through `repr`."""
+
+    def __repr__(self) -> str:
+        return "'***'"
+
+
 class Endpoint:
     def __init__(self, api_key: str, base_url: str) -> None:
-        self._key = api_key.strip()
+        # Quotes come along when a key is pasted from code, or read from an env file that no shell parses.
+        self._key = api_key = Secret(api_key.strip().strip("\"'`‘’“”").strip())
         if not re.fullmatch(r"[!-~]+", self._key):
             raise InvalidInput("api_key: has a space or a character that no key has; paste it again")
         self.base_url = normalise_base_url(base_url)
-        self.authorization = f"Bearer {self._key}"
-
-    def __repr__(self) -> str:
-        return f"Endpoint({self.base_url!r})"
+        self.authorization = Secret(f"Bearer {self._key}")
 
     @cached_property
     def account(self) -> str:
@@ -31,7 +36,21 @@ class Endpoint:
 
     def mask(self, text: str) -> str:
         """Hide the key, should a reply echo it."""
-        return text.replace(self._key, "***") if len(self._key) >= _SHORTEST_REAL_KEY else text
+        if len(self._key) < _SHORTEST_REAL_KEY:
+            return text
+        text = text.replace(self._key, "***")
+        may_be_escaped = "\\u00" in text or any(char in self._key for char in '/"\\')
+        return self._escaped_key.sub("***", text) if may_be_escaped else text
+
+    @cached_property
+    def _escaped_key(self) -> re.Pattern[str]:
+        """The key as JSON may spell it: any character as \\u00XX, and three of them after a backslash."""
+
+        def spellings(char: str) -> str:
+            backslash = r"\\?" if char in '/"\\' else ""
+            return rf"(?:{backslash}{re.escape(char)}|\\u(?i:{ord(char):04x}))"
+
+        return re.compile("".join(map(spellings, self._key)))
 
 
 def normalise_base_url(url: str) -> str:

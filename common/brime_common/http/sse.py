@@ -1,10 +1,13 @@
 """Cuts a byte stream into whole server-sent events."""
 
+import re
 from typing import NamedTuple
 
 from sseclient import SSEClient
 
 from brime_common.http.transport import refuse_if_too_large
+
+_DATA_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?data\b", re.MULTILINE)
 
 
 class Frame(NamedTuple):
@@ -36,5 +39,11 @@ class Framer:
         whole = bytes(memoryview(self._buffer)[: end + 2])
         # One line end stays, so that only the stream's first line can lose a byte order mark.
         del self._buffer[: end + 1]
-        events = SSEClient(piece for piece in [whole]).events()
+        events = SSEClient(_with_data(frame) for frame in whole.split(b"\n\n")).events()
         return [Frame(event.event, event.data, event.id) for event in events]
+
+
+def _with_data(frame: bytes) -> bytes:
+    """sseclient drops an event that has no data line, as the standard says. The vendor's SDKs accept one."""
+    is_bare = b"event:" in frame and not _DATA_LINE.search(frame)
+    return frame + (b"\ndata:\n\n" if is_bare else b"\n\n")

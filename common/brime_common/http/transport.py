@@ -72,12 +72,14 @@ def proxy_for(url: str) -> str | None:
 
 
 def ca_bundle() -> str:
-    """The file or folder of trusted certificates, by requests' rules on both transports."""
-    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+    """The file or folder of trusted certificates, from the variables of requests and then of OpenSSL."""
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"):
         if path := os.environ.get(name):
             if not os.path.exists(path):  # noqa: PTH110
                 raise InvalidInput(f"{name}: {path} does not exist")
             return path
+    if os.path.isdir(folder := os.environ.get("SSL_CERT_DIR", "")):  # noqa: PTH112
+        return folder
     import certifi
 
     return certifi.where()

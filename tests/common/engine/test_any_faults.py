@@ -13,6 +13,7 @@ SILENCES = ["hang", "silent", "heartbeat"]
 ROUTES = {
     "inline": ["research"],
     "deep": ["research", "status", "stream", "stream"],
+    "deep, answered inline": ["research"],
     "build": ["build", "snapshot", "events", "events"],
 }
 
@@ -53,6 +54,7 @@ def test_any_sequence_of_faults(connect, simulator, clock, kind):
         dice, subject = random.Random(f"{kind} {seed}"), f"https://youtube.com/@case{seed}"
         simulator.reset()
         simulator.configure(dedupe_inline=dice.random() < 0.5, snapshot_endpoint=dice.random() < 0.7)
+        simulator.configure(job_ids=kind == "deep")
         simulator.plan(*(any_plan(dice, kind, number) for number in range(4)))
         faults = [any_fault(dice, dice.choice(ROUTES[kind])) for _ in range(dice.randrange(5))]
         simulator.fault(*faults)
@@ -67,7 +69,7 @@ def test_any_sequence_of_faults(connect, simulator, clock, kind):
                     connect("brainstormer").build(subject, wait_timeout=WAIT_TIMEOUT, **options).agent_slug
                 )
             else:
-                depth = "deep" if kind == "deep" else None
+                depth = "deep" if kind.startswith("deep") else None
                 answer = connect().research(subject, depth=depth, wait_timeout=WAIT_TIMEOUT, **options).answer
         except JobError as error:
             answer, remedy = None, error.remedy
@@ -76,7 +78,7 @@ def test_any_sequence_of_faults(connect, simulator, clock, kind):
         charges = [charge for charge in simulator.charges if charge.query == subject]
         assert len(charges) <= attempts, seed
         assert answer in [None, *(each.answer for each in charges if each.outcome == "complete")], seed
-        if kind != "inline":
+        if kind in ("deep", "build"):
             assert all(charge.outcome not in (None, "complete") for charge in charges[:-1]), seed
         # Each attempt has its deadline, a pause before it, and errands after it.
         assert sum(clock.pauses) <= attempts * (2 * WAIT_TIMEOUT + 5) - WAIT_TIMEOUT, seed

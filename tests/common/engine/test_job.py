@@ -49,7 +49,8 @@ def test_a_retryable_failure_is_bought_again_under_a_new_key(service, simulator,
     result = service.run(follow=follow, idempotency_key="mine")
     first, second = simulator.charges
     assert (service.product(result), result.attempts) == (second.answer, 2)
-    assert (first.idempotency_key, second.idempotency_key) == ("mine", "mine-attempt-2")
+    assert first.idempotency_key.startswith("mine-")
+    assert second.idempotency_key == f"{first.idempotency_key}-attempt-2"
 
 
 def test_the_resubmit_schedule(service, simulator, clock):
@@ -79,6 +80,13 @@ def test_waiting_for_an_id_never_buys(service, simulator):
 def test_the_same_question_is_a_new_job_unless_the_key_is_the_same(brime):
     assert brime.submit("Why?").job_id != brime.submit("Why?").job_id
     assert len({brime.submit("Why?", idempotency_key="k").job_id for _ in range(2)}) == 1
+
+
+def test_one_key_never_joins_two_requests(brime, simulator, job_ids):
+    simulator.configure(job_ids=job_ids, dedupe_inline=True)
+    for query in ("Why?", "How?", "Why?"):
+        assert query in brime.research(query, depth="deep", idempotency_key="k").answer
+    assert len(simulator.charges) == 2
 
 
 def test_a_restart_reattaches_under_the_first_deadline(service, simulator, clock, store):
@@ -117,6 +125,23 @@ def test_a_job_that_the_service_forgot_is_bought_by_the_next_try(brime, simulato
     assert brime.research("Why?", depth="deep", store=store).job_id == simulator.charges[0].job_id
 
 
+@pytest.mark.parametrize("call", ["run", "submit"])
+def test_a_try_with_another_accounts_key_does_not_lose_the_job(service, connect, simulator, store, call):
+    service.submit(store=store)
+    right, service.client = service.client, connect(service.name, service.key + "-other")
+    with pytest.raises(RequestRefused):
+        getattr(service, call)(store=store)
+    service.client = right
+    assert [service.product(service.run(store=store))] == [charge.answer for charge in simulator.charges]
+
+
+def test_a_submit_does_not_hand_on_the_id_of_a_stored_job_that_failed(service, simulator, store):
+    simulator.plan(Plan(outcome=service.retryable_code))
+    failed = service.submit(store=store)
+    simulator.finish()
+    assert [failed, service.submit(store=store)] == [charge.job_id for charge in simulator.charges]
+
+
 @pytest.mark.parametrize("working_saves", [0, 1])
 def test_a_broken_store_stops_a_send_but_loses_no_answer(service, simulator, store, working_saves):
     async def save(record):
@@ -149,7 +174,8 @@ async def test_an_async_callback_is_awaited(simulator):
     assert (names[0], names[-1]) == ("intent", "complete")
 
 
-def test_steps_keep_submits_on_the_worker_and_pauses_off_it(service, simulator, clock):
+@pytest.mark.parametrize("service", ["brainstormer"], indirect=True)
+def test_steps_keep_a_builds_submits_on_the_worker_and_pauses_off_it(service, simulator, clock):
     simulator.fault(Fault(service.submit_route, "error", status=429, retry_after=20))
     simulator.plan(Plan(outcome=service.retryable_code))
     record = result = None
@@ -166,10 +192,12 @@ def test_steps_keep_submits_on_the_worker_and_pauses_off_it(service, simulator, 
     assert (service.product(result), result.attempts) == (simulator.charges[1].answer, 2)
 
 
-def test_an_inline_call_is_left_to_the_waiter(brime, simulator):
-    job = brime.job(RESEARCH, {"query": "Why?"}, {})
+@pytest.mark.parametrize("depth", ["basic", "deep"])
+def test_all_research_is_left_to_the_waiter(brime, simulator, job_ids, depth):
+    simulator.configure(job_ids=job_ids)
+    job = brime.job(RESEARCH, {"query": "Why?", "depth": depth}, {})
     assert (job.run_until_waiting(), simulator.requests) == (None, [])
-    assert job.wait_once().answer == simulator.charges[0].answer
+    assert (job.wait_once() or job.wait_once()).answer == simulator.charges[0].answer
 
 
 def test_a_waiter_that_restarts_after_the_deadline_still_gets_the_result(service, simulator, clock):

@@ -86,12 +86,73 @@ def test_an_inline_call_is_not_bought_with_no_time_left_for_it(brime, simulator)
 
 
 @LOST_REPLIES
-def test_deep_research_whose_reply_is_lost_is_charged_once(brime, simulator, fault):
+def test_once_the_service_has_given_a_job_id_a_deep_resend_is_free(brime, simulator, fault):
+    brime.submit("How?")
     simulator.fault(Fault("research", times=2, **fault))
     result = brime.research("Why?", depth="deep", max_attempts=1)
-    [charge] = simulator.charges
+    _, charge = simulator.charges
     assert (result.answer, result.attempts) == (charge.answer, 1)
-    assert keys(simulator) == [charge.idempotency_key] * 3
+    assert keys(simulator)[1:] == [charge.idempotency_key] * 3
+
+
+@LOST_REPLIES
+def test_until_then_it_counts_and_only_a_job_id_takes_that_back(brime, simulator, store, fault, job_ids):
+    simulator.configure(job_ids=job_ids)
+    simulator.fault(Fault("research", times=2, **fault))
+    result = brime.research("Why?", depth="deep", store=store)
+    assert result.attempts == len(simulator.charges) == (1 if job_ids else 3)
+    assert store.record.spent == sum(charge.credits for charge in simulator.charges)
+
+
+@pytest.mark.parametrize("depth", ["basic", "deep"])
+@pytest.mark.parametrize("attempts", [1, 3])
+@pytest.mark.parametrize("fault", [{"kind": "error"}, {"kind": "html"}])
+def test_quick_502s_use_up_max_attempts(brime, simulator, job_ids, depth, attempts, fault):
+    simulator.configure(job_ids=job_ids)
+    simulator.fault(Fault("research", times=None, status=502, charged=True, **fault))
+    with pytest.raises((JobFailed, AnswerLost)):
+        brime.research("Why?", depth=depth, max_attempts=attempts)
+    assert len(simulator.requests) == attempts
+
+
+def test_a_service_that_stops_giving_job_ids_is_no_longer_trusted_to(brime, simulator):
+    brime.submit("How?")
+    simulator.configure(job_ids=False)
+    simulator.fault(Fault("research", "lose_reply"))
+    assert brime.research("Why?", depth="deep").attempts == 2
+    simulator.fault(Fault("research", "lose_reply", times=None))
+    with pytest.raises(AnswerLost):
+        brime.research("When?", depth="deep", max_attempts=1)
+    assert len(simulator.charges) == 4
+
+
+@pytest.mark.parametrize("depth", ["basic", "deep"])
+def test_a_409_while_the_first_send_runs_is_waited_out_under_the_same_key(brime, simulator, job_ids, depth):
+    simulator.configure(job_ids=job_ids, dedupe_inline=True)
+    simulator.fault(Fault("research", "lose_reply"), Fault("research", "error", times=14, status=409))
+    result = brime.research("Why?", depth=depth, max_attempts=2)
+    assert [result.answer] == [charge.answer for charge in simulator.charges]
+    assert (len(keys(simulator)), len(set(keys(simulator)))) == (16, 1)
+
+
+def test_a_409_to_the_deadline_is_no_permanent_failure(brime, simulator):
+    simulator.fault(Fault("research", "error", times=None, status=409))
+    with pytest.raises(RequestRefused) as caught:
+        brime.research("Why?", wait_timeout=60)
+    assert (caught.value.code, caught.value.retryable) == ("still_running", True)
+
+
+@pytest.mark.parametrize("follow", ["auto", "poll"])
+def test_an_answer_that_arrived_during_a_pause_past_the_deadline_is_read(brime, simulator, clock, follow):
+    def limit(seconds):  # the process is paused just before it reads
+        if simulator.charges and clock.now() < began + 100:
+            simulator.finish()
+            clock.skip(5000)
+        return seconds
+
+    began, clock.limit = clock.now(), limit
+    simulator.plan(Plan(answer_bytes=2_000_000))
+    assert len(brime.research("Why?", follow=follow).answer) == 2_000_000
 
 
 @LOST_REPLIES
@@ -178,8 +239,9 @@ def test_a_server_that_never_sends_headers(brainstormer, simulator, clock):
 
 
 def test_a_deep_call_that_was_held_long_counts_as_charged(brime, simulator, clock):
+    brime.submit("How?")
     simulator.fault(Fault("research", "silent"))
-    clock.run_out(lambda: simulator.requests)
+    clock.run_out(lambda: len(simulator.requests) > 1)
     with pytest.raises(AnswerLost):
         brime.research("Why?", depth="deep", max_attempts=1)
 

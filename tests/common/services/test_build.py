@@ -121,3 +121,24 @@ def test_a_webhook_body(form):
 def test_a_body_that_is_no_webhook(body):
     with pytest.raises(InvalidInput):
         BuildEvent.parse(body)
+
+
+def test_a_used_turnstile_token_is_not_sent_again(brainstormer, simulator):
+    simulator.plan(Plan(outcome="scrape_failed"))
+    with pytest.raises(JobFailed, match="fresh one") as caught:
+        brainstormer.build(CHANNEL, turnstile_token="t0ken")
+    assert (caught.value.code, caught.value.retryable, len(simulator.charges)) == ("scrape_failed", False, 1)
+
+
+def test_result_and_error_name_their_channel(brainstormer):
+    assert brainstormer.build(CHANNEL).url == CHANNEL
+    with pytest.raises(JobFailed, match="@private_or_empty") as caught:
+        brainstormer.build("https://youtube.com/@private_or_empty")
+    assert caught.value.to_dict()["url"] == "https://youtube.com/@private_or_empty"
+
+
+def test_another_organisations_build_is_forbidden(brainstormer, connect):
+    job = connect("brainstormer", "brs_live_other").submit(CHANNEL)
+    with pytest.raises(RequestRefused, match="own organisation") as caught:
+        brainstormer.wait(job)
+    assert (caught.value.code, caught.value.http_status) == ("forbidden", 403)

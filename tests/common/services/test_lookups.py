@@ -1,9 +1,10 @@
 import json
-from datetime import date
+from datetime import date, datetime
 
 import pytest
 
 from brime_common import AnswerLost, InvalidInput, RequestRefused
+from brime_common.services.brime.lookups import EXTRACT
 from brime_common.testing import Fault
 
 URLS = [f"https://example.com/page{number}" for number in range(25)]
@@ -43,6 +44,26 @@ def test_extract_takes_any_number_of_urls_and_buys_each_once(brime, simulator, c
 def test_extract_reports_the_urls_that_failed(brime):
     [page] = brime.extract("https://example.com/fail").failed
     assert (page.url, page.error.code) == ("https://example.com/fail", "fetch_failed")
+    assert page.error.needs_browser is True
+    assert brime.extract(URLS[0]).results[0].status == 200
+
+
+def test_of_a_moment_the_date_is_sent(brime, simulator):
+    brime.search("Why?", start_date="2026-01-02 06:00:00+00:00", end_date=datetime(2026, 1, 3, 23, 59))
+    assert simulator.requests[0].body == {
+        "query": "Why?",
+        "start_date": "2026-01-02",
+        "end_date": "2026-01-03",
+    }
+
+
+def test_a_later_try_of_an_extract_counts_only_the_calls_that_are_new(brime, simulator, store):
+    simulator.fault(Fault("extract", "error", status=402, match="page20"))
+    for pages in (20, 25, 25):
+        job = brime.job(EXTRACT, {"urls": URLS}, {}, store=store)
+        job.start()
+        assert len(job.run().results) == store.record.spent == pages
+    assert [charge.credits for charge in simulator.charges] == [10, 10, 5]
 
 
 def test_extract_keys_are_stable(brime, simulator):

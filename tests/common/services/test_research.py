@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from brime_common import InvalidInput, JobFailed, ResearchEvent
+from brime_common import InvalidInput, JobError, JobFailed, ResearchEvent
 from brime_common.services.brime import events
 from brime_common.testing import Fault, Plan
 
@@ -121,7 +121,35 @@ def test_odd_details_do_not_cost_the_answer(brime, simulator, credits):
     body = f'{{"answer": "Yes", "sources": {sources}, "credits_used": {credits}, "request_id": 7}}'
     simulator.fault(Fault("research", "raw", body=body))
     result = brime.research("Why?", max_attempts=1)
-    assert (len(result.sources), result.credits_used, result.credits_estimated) == (1, 5, True)
+    assert (len(result.sources), result.credits_used, result.credits_estimated) == (3, 5, True)
+    assert [source.url for source in result.sources] == ["", "", "https://example.com"]  # so [3] is the third
+
+
+@pytest.mark.parametrize(
+    ("stream", "code"),
+    [
+        ("event: timeout\n\n", "timeout"),
+        ("\ufeffevent: timeout\r\nid: 3\r\n\r\n", "timeout"),
+        ('event: final\ndata: {"answer": null, "sources": []}\n\nevent: done\n\n', "empty_answer"),
+    ],
+)
+def test_a_sparse_last_event_is_a_failure_that_is_paid_for_once(brime, simulator, stream, code):
+    simulator.fault(Fault("research", "raw", times=None, body=stream, content_type="text/event-stream"))
+    with pytest.raises(JobFailed) as caught:
+        brime.research("Why?")
+    assert (caught.value.code, len(simulator.requests)) == (code, 1)
+    assert "accept_partial" not in caught.value.remedy  # there is nothing to accept
+
+
+@pytest.mark.parametrize("as_event", [False, True])
+def test_an_errors_details_are_kept(brime, simulator, as_event):
+    error = {"code": "invalid_request", "message": "No.", "details": {"field": "topic"}}
+    event = {"body": f"event: error\ndata: {json.dumps(error)}\n\n", "content_type": "text/event-stream"}
+    reply = event if as_event else {"body": json.dumps({"error": error}), "status": 422}
+    simulator.fault(Fault("research", "raw", **reply))
+    with pytest.raises(JobError) as caught:
+        brime.research("Why?")
+    assert caught.value.details == {"field": "topic"}
 
 
 @pytest.mark.parametrize("follow", ["auto", "poll", "stream"])

@@ -1,4 +1,4 @@
-"""Builds: how one is ordered, and how its events add up to an agent."""
+"""Builds: how one is submitted, and how its events add up to an agent."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, NotRequired
@@ -10,9 +10,10 @@ from brime_common.checking import checked
 from brime_common.engine.options import STRICT, JobId, WaitOptions, WebUrl, checked_keywords
 from brime_common.engine.service import JobKind, Repeat, SubmitRequest, Tracker
 from brime_common.engine.store import JobRecord
+from brime_common.fingerprints import fingerprint
 from brime_common.http.sse import Frame
 from brime_common.http.text import parse_json, storable
-from brime_common.services.brainstormer.models import PHASES, BuildEvent, BuildProblem, BuildResult
+from brime_common.services.brainstormer.models import PHASES, BuildEvent, BuildJob, BuildProblem, BuildResult
 from brime_common.services.brainstormer.service import (
     BRAINSTORMER,
     EVENTS_PATH,
@@ -22,7 +23,7 @@ from brime_common.services.brainstormer.service import (
     SUBMIT_REPLY_ID,
 )
 
-PATIENCE = 120.0
+READ_TIMEOUT = 120.0
 
 
 def _with_scheme(url: object) -> object:
@@ -40,7 +41,8 @@ class BuildRequest(TypedDict):
 class BuildTracker(Tracker[BuildResult]):
     status: BuildEvent | None
 
-    def __init__(self) -> None:
+    def __init__(self, url: str | None) -> None:
+        self._url = url
         self._phase = 0
         self._progress = 0.0
         self._shown: set[str] = set()
@@ -101,6 +103,7 @@ class BuildTracker(Tracker[BuildResult]):
         if not last.agent_slug:
             raise BRAINSTORMER.failure("empty_result", "it is ready but names no agent.")
         return BuildResult(
+            url=self._url,
             build_id=record.job_id,
             agent_slug=last.agent_slug,
             starter_questions=last.starter_questions or [],
@@ -124,6 +127,7 @@ class Build(JobKind[BuildResult]):
         "Look for the agent in Brainstormer. If it is there, wait for its build id; "
         "if not, submit it again in a new run."
     )
+    used_token_remedy = "A Turnstile token works only once. Get a fresh one, and submit again."
 
     def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         return dict(checked_keywords(BuildRequest, fields))
@@ -131,12 +135,16 @@ class Build(JobKind[BuildResult]):
     def identity(self, request: Mapping[str, Any]) -> dict[str, Any]:
         return {"url": request["url"]}
 
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
-        body = {SUBMIT_FIELDS[name]: value for name, value in request.items()}
-        return SubmitRequest(SUBMIT_PATH, body, Repeat.FORBIDDEN, PATIENCE, yields_id=True)
+    def submit_request(self, part: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
+        body = {SUBMIT_FIELDS[name]: value for name, value in part.items()}
+        token_digest = fingerprint(part["turnstile_token"]) if part.get("turnstile_token") else None
+        return SubmitRequest(SUBMIT_PATH, body, Repeat.FORBIDDEN, READ_TIMEOUT, token_digest=token_digest)
 
     def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> BuildTracker:
-        return BuildTracker()
+        return BuildTracker(request.get("url"))
+
+    def handle(self, record: JobRecord, result: BuildResult | None) -> BuildJob:
+        return BuildJob(build_id=record.job_id or (result.build_id if result else ""))
 
 
 BUILD = Build()

@@ -68,6 +68,7 @@ class BuildJob(Model):
 
 
 class BuildResult(Model):
+    url: str | None = None  # of the channel; unknown when waiting for a bare id
     build_id: str
     agent_slug: str
     starter_questions: list[str] = Field(default_factory=list)

@@ -1,29 +1,25 @@
-"""Brime's calls. Each is written once, as a coroutine; the blocking client drives the same code."""
+"""Brime's calls. Each is written once, as a coroutine; the blocking client drives the same code.
+
+An option left at None is not set: its default and its check are in the schema of its kind.
+`**unknown` turns a misspelt name into `InvalidInput`, like any other bad input.
+"""
 
 import asyncio
 import os
-import uuid
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Any, Never, cast
 
-from brime_common.engine.client import AsyncClient, BlockingClient, on_shared_loop
-from brime_common.engine.job import Job
-from brime_common.engine.options import WaitOptions, checked_keywords, split_options
-from brime_common.engine.progress import Listener
+from brime_common.engine.blocking import blocking, blocking_each, on_shared_loop
+from brime_common.engine.client import AsyncClient, BlockingClient
+from brime_common.engine.options import Duration, Follow, arguments, split_options
+from brime_common.engine.progress import log
 from brime_common.engine.store import JobStore
 from brime_common.errors import JobError
-from brime_common.fingerprints import fingerprint
-from brime_common.http.blocking import blocking, blocking_each
+from brime_common.fields import Extractor, Fields
 from brime_common.services.brime.events import ResearchEvent
-from brime_common.services.brime.lookups import (
-    EXTRACT,
-    SEARCH,
-    URLS_PER_CALL,
-    extract_calls,
-    merged,
-    unextracted,
-)
-from brime_common.services.brime.requests import ExtractKeywords, ResearchKeywords, SearchKeywords
+from brime_common.services.brime.lookups import EXTRACT, SEARCH
+from brime_common.services.brime.requests import Depth, IncludeAnswer, SearchDepth, TimeRange, Topic
 from brime_common.services.brime.research import RESEARCH
 from brime_common.services.brime.results import (
     ExtractResult,
@@ -33,118 +29,255 @@ from brime_common.services.brime.results import (
     SearchResult,
 )
 from brime_common.services.brime.service import BRIME
+from brime_common.services.brime.values import check_extractor, read_values
 
 if TYPE_CHECKING:
-    from brime_common.batch.batch import Batch
-    from brime_common.batch.options import BatchKeywords
-    from brime_common.batch.runner import BatchProgress
-    from brime_common.batch.stored import Manifest
+    from brime_common import BatchProgress, Manifest
 
 Questions = Iterable[str | Mapping[str, Any]]
 OnEvent = Callable[[ResearchEvent], object]
 
 
-async def submitted(job: Job[ResearchResult]) -> ResearchJob:
-    """Take a started job as far as its id."""
-    if job.record.job_id:
-        await job.look()  # an earlier try's job may have failed since, and its id would then be of no use
-    result = await job.submit()
-    return ResearchJob(
-        job_id=job.record.job_id,
-        request_id=job.record.request_id,
-        credits_used=result.credits_used if result else job.record.credits,
-        result=result,
-    )
-
-
 class AsyncBrimeClient(AsyncClient):
-    """The key and base URL default to `BRIME_API_KEY` and `BRIME_BASE_URL`."""
+    """Brime's research, search and extract, for asyncio."""
 
     service = BRIME
 
     async def research(
         self,
+        /,
         query: str,
         *,
+        fields: Fields | None = None,
+        extractor: Extractor | None = None,
+        depth: Depth | None = None,
+        max_rounds: int | None = None,
+        topic: Topic | None = None,
+        max_results: int | None = None,
+        time_range: TimeRange | None = None,
+        fast: bool | None = None,
+        scrape: bool | None = None,
+        query_gen: bool | None = None,
         on_event: OnEvent | None = None,
         store: JobStore | None = None,
-        **options: Unpack[ResearchKeywords],
+        follow: Follow | None = None,
+        poll_interval: Duration | None = None,
+        max_poll_interval: Duration | None = None,
+        wait_timeout: Duration | None = None,
+        max_attempts: int | None = None,
+        accept_partial: bool | None = None,
+        idempotency_key: str | None = None,
+        **unknown: Never,
     ) -> ResearchResult:
-        """Ask a question and wait for the answer. With a `store`, a later call reattaches."""
-        job = await self._started(RESEARCH, {"query": query, **options}, store, on_event)
-        return await job.run()
+        """Ask a question and wait for the answer.
+
+        Args:
+            query: The question.
+            fields: Typed values to ask for, such as `{"ceo": "text"}`, or a flat Pydantic model.
+            extractor: Your own function from the result to those values, in place of our parser.
+            depth: How thoroughly to research.
+            max_rounds: The most rounds of searching: up to 3, or up to 8 if deep.
+            topic: What kind of sources to search.
+            max_results: The most results of each search.
+            time_range: How recent the sources must be.
+            fast, scrape, query_gen: Brime's options of these names.
+            on_event: Gets each step of the research.
+            store: Keeps the job's record, so that a later call goes on from it.
+            follow: "auto" streams and falls back to polling; "stream" and "poll" force one way.
+            poll_interval: The first pause between polls. Each next one is 1.5 times as long.
+            max_poll_interval: The longest pause between polls.
+            wait_timeout: How long to wait for each attempt.
+            max_attempts: The most sends that may be charged.
+            accept_partial: Return what research had found when the service ran out of time.
+            idempotency_key: Your own name for the purchase, for a service that deduplicates on it.
+        """
+        check_extractor(extractor, fields)
+        result = await (await self._started(RESEARCH, arguments(locals(), "extractor"))).run()
+        if extractor and not self._blocking:
+            return await asyncio.to_thread(read_values, result, fields, extractor, log.warning)
+        return read_values(result, fields, extractor, log.warning)
 
     async def submit(
-        self, query: str, *, store: JobStore | None = None, **options: Unpack[ResearchKeywords]
+        self,
+        /,
+        query: str,
+        *,
+        depth: Depth | None = None,
+        max_rounds: int | None = None,
+        topic: Topic | None = None,
+        max_results: int | None = None,
+        time_range: TimeRange | None = None,
+        fast: bool | None = None,
+        scrape: bool | None = None,
+        query_gen: bool | None = None,
+        store: JobStore | None = None,
+        follow: Follow | None = None,
+        poll_interval: Duration | None = None,
+        max_poll_interval: Duration | None = None,
+        wait_timeout: Duration | None = None,
+        max_attempts: int | None = None,
+        accept_partial: bool | None = None,
+        idempotency_key: str | None = None,
+        **unknown: Never,
     ) -> ResearchJob:
-        """Start deep research without waiting for it."""
-        fields, waiting = split_options({"query": query, **options})
-        job = await self._started(RESEARCH, RESEARCH.request_for_id(fields) | waiting, store, None)
-        return await submitted(job)
+        """Start deep research, and return its job id. A service that answers inline returns the result.
+
+        Args:
+            query: The question.
+            depth, max_rounds, topic, max_results, time_range, fast, scrape, query_gen: As for `research`.
+            store: Keeps the job's record, so that a later call goes on from it.
+            follow, poll_interval, max_poll_interval, wait_timeout, max_attempts, accept_partial,
+                idempotency_key: The waiting options, as for `research`.
+        """
+        request, options = split_options(arguments(locals(), "store"))
+        job = await self._started(RESEARCH, {**RESEARCH.request_for_id(request), **options, "store": store})
+        return cast(ResearchJob, await job.submit())
 
     async def wait(
-        self, job_id: str | ResearchJob, *, on_event: OnEvent | None = None, **options: Unpack[WaitOptions]
+        self,
+        /,
+        job_id: str | ResearchJob,
+        *,
+        on_event: OnEvent | None = None,
+        follow: Follow | None = None,
+        poll_interval: Duration | None = None,
+        max_poll_interval: Duration | None = None,
+        wait_timeout: Duration | None = None,
+        max_attempts: int | None = None,
+        accept_partial: bool | None = None,
+        idempotency_key: str | None = None,
+        **unknown: Never,
     ) -> ResearchResult:
-        """Wait for submitted research, given its id or what `submit` returned. Costs nothing."""
+        """Wait for submitted research. Costs nothing.
+
+        Args:
+            job_id: The job's id, or what `submit` returned.
+            on_event: Gets each step of the research.
+            follow, poll_interval, max_poll_interval, wait_timeout, max_attempts, accept_partial,
+                idempotency_key: The waiting options, as for `research`.
+        """
+        options = arguments(locals(), "job_id", "on_event")
         if isinstance(job_id, ResearchJob) and job_id.result:
             return job_id.result
         known_id = job_id.job_id if isinstance(job_id, ResearchJob) else job_id
         return await self.job(RESEARCH, None, options, job_id=known_id, on_event=on_event).run()
 
     async def status(self, job_id: str) -> ResearchStatus:
+        """Look once at the job with this `job_id`."""
         return cast(ResearchStatus, await self._status(RESEARCH, job_id))
 
     def stream(
-        self, job_id: str, *, last_event_id: str | None = None, **options: Unpack[WaitOptions]
+        self,
+        /,
+        job_id: str,
+        *,
+        last_event_id: str | None = None,
+        follow: Follow | None = None,
+        poll_interval: Duration | None = None,
+        max_poll_interval: Duration | None = None,
+        wait_timeout: Duration | None = None,
+        max_attempts: int | None = None,
+        accept_partial: bool | None = None,
+        idempotency_key: str | None = None,
+        **unknown: Never,
     ) -> AsyncGenerator[ResearchEvent, None]:
-        """A job's events up to its terminal one, across reconnects. A failure is an event here."""
-        return self._stream(RESEARCH, job_id, last_event_id, options)
+        """A job's events up to its terminal one, across reconnects. A failure is an event here.
+
+        Args:
+            job_id: The job's id.
+            last_event_id: Start after this event.
+            follow, poll_interval, max_poll_interval, wait_timeout, max_attempts, accept_partial,
+                idempotency_key: The waiting options, as for `research`.
+        """
+        return self._stream(RESEARCH, job_id, last_event_id, arguments(locals(), "job_id", "last_event_id"))
 
     async def research_batch(
         self,
+        /,
         questions: Questions,
         result_path: str | os.PathLike[str],
         *,
         on_progress: "Callable[[BatchProgress], object] | None" = None,
-        on_notice: Listener | None = None,
-        **options: "Unpack[BatchKeywords]",
+        on_notice: Callable[[str], object] | None = None,
+        **options: Any,
     ) -> "Manifest":
         """Answer many questions into `result_path/run/`. The same `run` again resumes."""
 
-        def checked_batch() -> "Batch":
+        def checked_batch() -> Any:
             from brime_common.batch.batch import Batch  # like the checks, too slow for the loop
 
             return Batch(questions, result_path, **options)
 
         batch = await asyncio.to_thread(checked_batch)
-        return await batch.run(self, on_progress, on_notice)
+        return cast("Manifest", await batch.run(self, on_progress, on_notice))
 
-    async def search(self, query: str, **options: Unpack[SearchKeywords]) -> SearchResult:
-        job = await self._started(SEARCH, {"query": query, **options}, None, None)
-        return await job.run()
+    async def search(
+        self,
+        /,
+        query: str,
+        *,
+        depth: SearchDepth | None = None,
+        topic: Topic | None = None,
+        max_results: int | None = None,
+        time_range: TimeRange | None = None,
+        start_date: date | str | None = None,
+        end_date: date | str | None = None,
+        include_answer: IncludeAnswer | None = None,
+        include_images: bool | None = None,
+        domains: Sequence[str] | None = None,
+        exclude_domains: Sequence[str] | None = None,
+        follow: Follow | None = None,
+        poll_interval: Duration | None = None,
+        max_poll_interval: Duration | None = None,
+        wait_timeout: Duration | None = None,
+        max_attempts: int | None = None,
+        accept_partial: bool | None = None,
+        idempotency_key: str | None = None,
+        **unknown: Never,
+    ) -> SearchResult:
+        """Search the web.
 
-    async def extract(self, urls: str | Iterable[str], **options: Unpack[ExtractKeywords]) -> ExtractResult:
-        """Read any number of pages. Those that could not be read are listed in `failed`.
-
-        If a later call fails, the pages already paid for are returned and the rest are
-        `failed`. The same `idempotency_key` gives each call the same key again.
+        Args:
+            query: What to search for.
+            depth: How thoroughly to search.
+            topic: What kind of sources to search.
+            max_results: Up to 20.
+            time_range, start_date, end_date: When the pages were published.
+            include_answer, include_images: Whether to add a short answer, and images.
+            domains, exclude_domains: The only sites to search, and sites to leave out.
+            follow, poll_interval, max_poll_interval, wait_timeout, max_attempts, accept_partial,
+                idempotency_key: The waiting options, as for `research`.
         """
-        fields, waiting = split_options({"urls": urls, **options})
-        request = EXTRACT.request(fields)
-        key = checked_keywords(WaitOptions, waiting).get("idempotency_key") or uuid.uuid4().hex
-        parts: list[ExtractResult] = []
-        for call in extract_calls(request):
-            job = self.job(EXTRACT, call, waiting | {"idempotency_key": fingerprint(key, call)})
-            try:
-                parts.append(await job.run())
-            except JobError as error:
-                if not parts:
-                    raise
-                parts.append(
-                    unextracted(request["urls"][len(parts) * URLS_PER_CALL :], error, job.record.sends)
-                )
-                break
-        return merged(parts)
+        return await (await self._started(SEARCH, arguments(locals()))).run()
+
+    async def extract(
+        self,
+        /,
+        urls: str | Iterable[str],
+        *,
+        include_metadata: bool | None = None,
+        per_url_timeout_ms: int | None = None,
+        follow: Follow | None = None,
+        poll_interval: Duration | None = None,
+        max_poll_interval: Duration | None = None,
+        wait_timeout: Duration | None = None,
+        max_attempts: int | None = None,
+        accept_partial: bool | None = None,
+        idempotency_key: str | None = None,
+        **unknown: Never,
+    ) -> ExtractResult:
+        """Read pages as markdown, ten to a call. Those that could not be read are listed in `failed`.
+
+        If a later call fails, the pages already paid for are returned and the rest are `failed`.
+
+        Args:
+            urls: Any number of pages.
+            include_metadata: Whether to add each page's title, author and the like.
+            per_url_timeout_ms: How long the service may spend on one page.
+            follow, poll_interval, max_poll_interval, wait_timeout, max_attempts, accept_partial,
+                idempotency_key: The waiting options, as for `research`.
+        """
+        return await (await self._started(EXTRACT, arguments(locals()))).run()
 
     async def check(self) -> None:
         """Raise unless the service takes the key. Costs nothing: it asks for a job that cannot exist."""
@@ -158,7 +291,7 @@ class AsyncBrimeClient(AsyncClient):
 
 
 class BrimeClient(BlockingClient[AsyncBrimeClient]):
-    """The key and base URL default to `BRIME_API_KEY` and `BRIME_BASE_URL`."""
+    """Brime's research, search and extract, as blocking calls."""
 
     calls_type = AsyncBrimeClient
 

@@ -1,8 +1,8 @@
 """The ten events of a research stream."""
 
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from brime_common.display import one_line
 from brime_common.engine.service import Model, OrNone
@@ -60,7 +60,7 @@ class SourcesEvent(ResearchEvent):
 
 class AnswerEvent(ResearchEvent):
     template = "Answer ready"
-    answer: str
+    answer: Annotated[str, BeforeValidator(lambda answer: "" if answer is None else answer)]
     sources: OrNone[Sources] = None
     # The vendor documents both spellings.
     credits_used: Credits = Field(None, validation_alias=AliasChoices("credits_used", "credits"))
@@ -83,6 +83,7 @@ class ErrorEvent(ResearchEvent):
     template = "Failed: {0.message} [{0.code}]"
     code: str
     message: Text = ""
+    details: Any = None
 
 
 class TimeoutEvent(ResearchEvent):
@@ -105,18 +106,18 @@ _TYPES: dict[str, type[ResearchEvent]] = {
     "timeout": TimeoutEvent,
 }
 TERMINAL = frozenset({"final", "done", "complete", "error", "timeout"})
-_FOR_SHOW = frozenset({"intent", "status", "tool_call", "tool_result"})
-_GATEWAYS_END = "[DONE]"  # how some of them end a stream, under any name
+_PROGRESS = frozenset({"intent", "status", "tool_call", "tool_result"})
+_DONE_MARKER = "[DONE]"  # how some gateways end a stream, under any name
 
 
-def is_only_for_show(frame: Frame) -> bool:
+def is_mere_progress(frame: Frame) -> bool:
     """Whether the outcome is the same whatever the frame holds."""
-    return frame.event in _FOR_SHOW and frame.data != _GATEWAYS_END
+    return frame.event in _PROGRESS and frame.data != _DONE_MARKER
 
 
 def parse_event(frame: Frame) -> ResearchEvent:
     name, text, event_id = frame
-    if text == _GATEWAYS_END:
+    if text == _DONE_MARKER:
         name = "done"
     data = parse_json(text)
     fields = data if isinstance(data, dict) else {}

@@ -1,19 +1,20 @@
 """Search and extract: paid calls that are answered in one reply."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from brime_common.engine.options import WaitOptions, checked_keywords
 from brime_common.engine.service import JobKind, Model, Repeat, SubmitRequest, Tracker
 from brime_common.engine.store import JobRecord
 from brime_common.errors import JobError
+from brime_common.fingerprints import fingerprint
 from brime_common.services.brime.requests import ExtractRequest, SearchRequest
 from brime_common.services.brime.results import (
     Credits,
     ExtractResult,
     FailedPage,
+    PageProblem,
     Paid,
-    Problem,
     SearchResult,
 )
 from brime_common.services.brime.service import BRIME, EXTRACT_PRICE, SEARCH_PRICE
@@ -21,34 +22,37 @@ from brime_common.services.brime.service import BRIME, EXTRACT_PRICE, SEARCH_PRI
 P = TypeVar("P", bound=Paid)
 
 URLS_PER_CALL = 10
-PATIENCE = 300.0
+READ_TIMEOUT = 300.0
 
 
 class _Usage(Model):
     credits_used: Credits = None
 
 
-class OneReply(Tracker[P], Generic[P]):
-    def __init__(self, result_type: type[P], list_price: float, **known: Any) -> None:
-        self._result_type = result_type
-        self._list_price = list_price
-        self._known = known
+def _read(result_type: type[P], payload: Any, list_price: float, **known: Any) -> P:
+    if not isinstance(payload, dict):
+        raise ValueError("not an object")
+    credits = _Usage.model_validate(payload).credits_used
+    ours = {
+        "credits_used": list_price if credits is None else credits,
+        "credits_estimated": credits is None,
+        "attempts": 1,
+        "reused": False,
+    }
+    given = {name: value for name, value in payload.items() if value is not None}
+    return result_type.model_validate(given | ours | known)
+
+
+class SearchTracker(Tracker[SearchResult]):
+    def __init__(self, query: str) -> None:
+        self._query = query
 
     def read_reply(self, payload: Any) -> None:
-        if not isinstance(payload, dict):
-            raise ValueError("not an object")
-        credits = _Usage.model_validate(payload).credits_used
-        ours = {
-            "credits_used": self._list_price if credits is None else credits,
-            "credits_estimated": credits is None,
-            "attempts": 1,
-            "reused": False,
-        }
-        given = {name: value for name, value in payload.items() if value is not None}
-        self._result = self._result_type.model_validate(given | ours | self._known)
+        self._result = _read(SearchResult, payload, SEARCH_PRICE, query=self._query)
+        self.credits = None if self._result.credits_estimated else self._result.credits_used
         self.ended = self.settled = True
 
-    def conclude(self, record: JobRecord) -> P:
+    def conclude(self, record: JobRecord) -> SearchResult:
         request_id = self._result.request_id or record.request_id
         return self._result.model_copy(update={"attempts": record.sends, "request_id": request_id})
 
@@ -61,16 +65,62 @@ class Search(JobKind[SearchResult]):
     def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         return dict(checked_keywords(SearchRequest, fields))
 
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
-        return SubmitRequest("/v1/search", request, Repeat.CHARGED, PATIENCE)
+    def list_price(self, part: Mapping[str, Any]) -> float:
+        return SEARCH_PRICE
 
-    def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> OneReply[SearchResult]:
-        return OneReply(SearchResult, SEARCH_PRICE, query=request["query"])
+    def tariff(self, part: Mapping[str, Any]) -> str:
+        return f"search {part.get('depth', 'basic')}"
+
+    def submit_request(self, part: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
+        return SubmitRequest("/v1/search", part, Repeat.CHARGED, READ_TIMEOUT)
+
+    def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> SearchTracker:
+        return SearchTracker(request["query"])
+
+
+class ExtractTracker(Tracker[ExtractResult]):
+    """Gathers the replies to one call after another."""
+
+    def __init__(self, urls: list[str]) -> None:
+        self._urls = urls
+        self._replies: list[ExtractResult] = []
+        self.settled = not urls
+
+    def read_reply(self, payload: Any) -> None:
+        reply = _read(ExtractResult, payload, self._next_price())
+        self._replies.append(reply)
+        self.credits = None if reply.credits_estimated else reply.credits_used
+        self.settled = self._done() == len(self._urls)
+
+    def conclude(self, record: JobRecord) -> ExtractResult:
+        replies = self._replies
+        return ExtractResult(
+            results=[page for reply in replies for page in reply.results],
+            failed=[page for reply in replies for page in reply.failed],
+            credits_used=sum(reply.credits_used for reply in replies),
+            credits_estimated=any(reply.credits_estimated for reply in replies),
+            request_id=(replies[0].request_id if replies else None) or record.request_id,
+            attempts=min(len(replies), 1),
+        )
+
+    def salvage(self, error: JobError, record: JobRecord) -> ExtractResult | None:
+        if not self._replies:
+            return None
+        result, problem = self.conclude(record), PageProblem(code=error.code, message=str(error))
+        result.failed += [FailedPage(url=url, error=problem) for url in self._urls[self._done() :]]
+        if record.in_doubt:  # the call that failed may have been charged
+            result.credits_used += self._next_price()
+            result.credits_estimated = True
+        return result
+
+    def _done(self) -> int:
+        return min(len(self._replies) * URLS_PER_CALL, len(self._urls))
+
+    def _next_price(self) -> float:
+        return EXTRACT_PRICE * min(len(self._urls) - self._done(), URLS_PER_CALL)
 
 
 class Extract(JobKind[ExtractResult]):
-    """One call. `client.extract` splits a longer list into these."""
-
     name = "extract"
     service = BRIME
     result_type = ExtractResult
@@ -82,39 +132,29 @@ class Extract(JobKind[ExtractResult]):
         )
         return {**request, "urls": list(dict.fromkeys(request["urls"]))}
 
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
-        return SubmitRequest("/v1/extract", request, Repeat.FREE, PATIENCE)
+    def parts(self, request: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+        urls = request["urls"]
+        starts = range(0, len(urls), URLS_PER_CALL)
+        return [{**request, "urls": urls[start : start + URLS_PER_CALL]} for start in starts]
 
-    def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> OneReply[ExtractResult]:
-        return OneReply(ExtractResult, EXTRACT_PRICE * len(request["urls"]))
+    def job_key(self, users_key: str, request: Mapping[str, Any]) -> str:
+        return users_key  # the key of each call is tied to its own URLs
+
+    def idempotency_key(self, record: JobRecord, part: Mapping[str, Any]) -> str:
+        return fingerprint(record.key, part)
+
+    def list_price(self, part: Mapping[str, Any]) -> float:
+        return EXTRACT_PRICE * len(part["urls"])
+
+    def tariff(self, part: Mapping[str, Any]) -> str:
+        return f"extract {len(part['urls'])}"
+
+    def submit_request(self, part: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
+        return SubmitRequest("/v1/extract", part, Repeat.FREE, READ_TIMEOUT)
+
+    def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> ExtractTracker:
+        return ExtractTracker(request["urls"])
 
 
 SEARCH = Search()
 EXTRACT = Extract()
-
-
-def extract_calls(request: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    urls = request["urls"]
-    for start in range(0, len(urls), URLS_PER_CALL):
-        yield {**request, "urls": urls[start : start + URLS_PER_CALL]}
-
-
-def unextracted(urls: Sequence[str], error: JobError, sends: int) -> ExtractResult:
-    """The URLs from a failed call on. Its `sends` may have been charged."""
-    problem = Problem(code=error.code, message=str(error))
-    failed = [FailedPage(url=url, error=problem) for url in urls]
-    credits = sends * EXTRACT_PRICE * len(urls[:URLS_PER_CALL])
-    return ExtractResult(
-        results=[], failed=failed, credits_used=credits, credits_estimated=sends > 0, attempts=sends
-    )
-
-
-def merged(parts: Sequence[ExtractResult]) -> ExtractResult:
-    return ExtractResult(
-        results=[page for part in parts for page in part.results],
-        failed=[page for part in parts for page in part.failed],
-        credits_used=sum(part.credits_used for part in parts),
-        credits_estimated=any(part.credits_estimated for part in parts),
-        request_id=parts[0].request_id if parts else None,
-        attempts=max((part.attempts for part in parts), default=0),
-    )

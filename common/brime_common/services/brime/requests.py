@@ -1,7 +1,7 @@
 """What may be asked of Brime. Options keep the API's names, and only those that are set are sent."""
 
-from datetime import date
-from typing import Annotated, Literal
+from datetime import date, datetime
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import AfterValidator, Field, StringConstraints, with_config
 from typing_extensions import TypedDict
@@ -20,17 +20,25 @@ def _has_words(text: str) -> str:
     return text
 
 
+def _iso_day(day: date | str) -> str:
+    """Of a moment, such as the start of a data interval, the date counts."""
+    return datetime.fromisoformat(str(day).strip()).date().isoformat()
+
+
 QuestionText = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=MAX_QUESTION_LENGTH), AfterValidator(_has_words)
 ]
+Depth = Annotated[Literal["basic", "deep"], ANY_CASE]
+SearchDepth = Annotated[Literal["instant", "basic", "advanced"], ANY_CASE]
 Topic = Annotated[Literal["general", "news", "finance"], ANY_CASE]
 TimeRange = Annotated[Literal["day", "week", "month", "year"], ANY_CASE]
-Day = Annotated[date | str, AfterValidator(lambda day: date.fromisoformat(str(day)).isoformat())]
+IncludeAnswer = bool | Literal["basic", "advanced"]
+Day = Annotated[date | datetime | str, AfterValidator(_iso_day)]
 
 
 @with_config(STRICT)
 class ResearchOptions(TypedDict, total=False):
-    depth: Annotated[Literal["basic", "deep"], ANY_CASE]
+    depth: Depth
     max_rounds: Annotated[Count, Field(le=8)]
     topic: Topic
     max_results: Count
@@ -42,13 +50,13 @@ class ResearchOptions(TypedDict, total=False):
 
 @with_config(STRICT)
 class SearchOptions(TypedDict, total=False):
-    depth: Annotated[Literal["instant", "basic", "advanced"], ANY_CASE]
+    depth: SearchDepth
     topic: Topic
     max_results: Annotated[Count, Field(le=20)]
     time_range: TimeRange
     start_date: Day
     end_date: Day
-    include_answer: bool | Literal["basic", "advanced"]
+    include_answer: IncludeAnswer
     include_images: bool
     domains: list[str]
     exclude_domains: list[str]
@@ -63,6 +71,7 @@ class ExtractOptions(TypedDict, total=False):
 @with_config(STRICT)
 class ResearchRequest(ResearchOptions):
     query: QuestionText
+    fields: NotRequired[Any]  # as `field_specs` returns them
 
 
 @with_config(STRICT)

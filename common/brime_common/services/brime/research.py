@@ -1,4 +1,4 @@
-"""Research: how it is ordered, and how its replies, events and statuses add up to an answer."""
+"""Research: how it is submitted, and how its replies, events and statuses add up to an answer."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -6,15 +6,23 @@ from typing import Any, Literal
 from brime_common.engine.options import JobId, WaitOptions, checked_keywords
 from brime_common.engine.service import JobKind, Model, OrNone, Repeat, SubmitRequest, Tracker
 from brime_common.engine.store import JobRecord
-from brime_common.errors import InvalidInput
+from brime_common.errors import InvalidInput, JobError
+from brime_common.fields import field_specs, instruction
 from brime_common.http.sse import Frame
 from brime_common.services.brime import events
 from brime_common.services.brime.requests import MAX_BASIC_ROUNDS, ResearchRequest
-from brime_common.services.brime.results import Credits, Problem, ResearchResult, ResearchStatus, Source
+from brime_common.services.brime.results import (
+    Credits,
+    Problem,
+    ResearchJob,
+    ResearchResult,
+    ResearchStatus,
+    Source,
+)
 from brime_common.services.brime.service import BRIME, RESEARCH_PRICE
 
 # The server gives up after ten minutes. Until then, a silent request may still bring the answer.
-PATIENCE = 660.0
+READ_TIMEOUT = 660.0
 _ENDS = ("complete", "errored", "timeout")
 _TIMEOUT = Problem(code="timeout", message="it reached the service's ten-minute limit.")
 _EMPTY = Problem(code="empty_answer", message="it ended without an answer.")
@@ -53,14 +61,13 @@ class ResearchTracker(Tracker[ResearchResult]):
         elif payload.get("status") in ("errored", "timeout"):
             self.read_status(payload)
         elif "answer" in payload or "sources" in payload:
-            answer = {"event": "final", "answer": payload.get("answer") or ""}
-            self._take_answer(events.FinalEvent.model_validate(payload | answer))
+            self._take_answer(events.FinalEvent.model_validate({"answer": "", **payload, "event": "final"}))
         else:
             raise ValueError("neither a job nor an answer")
 
     def read_frame(self, frame: Frame) -> events.ResearchEvent | None:
-        self.owes_frame = False
-        if not self.has_audience and events.is_only_for_show(frame):
+        self.expects_done = False
+        if not self.has_listener and events.is_mere_progress(frame):
             return events.UNREAD
         event = events.parse_event(frame)
         if isinstance(event, events.ToolCallEvent | events.ToolResultEvent):
@@ -77,9 +84,9 @@ class ResearchTracker(Tracker[ResearchResult]):
         inline = isinstance(event, events.FinalEvent)  # so there is no status to find a better answer in
         if isinstance(event, events.AnswerEvent) and (event.answer.strip() or (inline and not self.settled)):
             self._take_answer(event)
-            self.owes_frame = inline
+            self.expects_done = inline
         elif isinstance(event, events.ErrorEvent) and not self.settled:
-            self._settle(Problem(code=event.code, message=event.message))
+            self._settle(Problem(code=event.code, message=event.message, details=event.details))
         elif isinstance(event, events.TimeoutEvent) and not self.settled:
             self._settle(_TIMEOUT)
         self.garbled = not self.settled and event.event != "done"
@@ -129,7 +136,9 @@ class ResearchTracker(Tracker[ResearchResult]):
     def conclude(self, record: JobRecord) -> ResearchResult:
         if (problem := self._failure()) and not self._is_partial():
             error = BRIME.failure(problem.code or "unknown", problem.message)
-            error.partial_answer = self._answer or None
+            error.partial_answer, error.details = self._answer or None, problem.details
+            if self._timed_out() and self._answer.strip():
+                error.remedy += " Or take the partial answer, with accept_partial=True."
             raise error
         credits = record.credits if self.credits is None else self.credits
         counted = self.status is not None and self.status.sources_count == len(self._sources)
@@ -192,32 +201,70 @@ class Research(JobKind[ResearchResult]):
         request = checked_keywords(ResearchRequest, fields)
         if request.get("depth") != "deep" and request.get("max_rounds", 1) > MAX_BASIC_ROUNDS:
             raise InvalidInput(f'max_rounds: at most {MAX_BASIC_ROUNDS} unless depth is "deep"')
+        if "fields" in request:
+            request["fields"] = field_specs(request["fields"])
         return dict(request)
 
     def request_for_id(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         request = self.request({**fields, "depth": fields.get("depth") or "deep"})
         if request["depth"] != "deep":
-            raise InvalidInput('depth: only "deep" research has a job id; wait for any other')
+            raise InvalidInput('depth: only "deep" research can have a job id; wait for any other')
+        if "fields" in request:
+            raise InvalidInput("fields: only a call that waits for the answer can read them")
         return request
 
     def digest(self, request: Mapping[str, Any]) -> str:
         return super().digest({"depth": "basic", **request})
 
-    def order(self, request: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
-        deep = request.get("depth") == "deep"
+    def list_price(self, part: Mapping[str, Any]) -> float:
+        return RESEARCH_PRICE
+
+    def tariff(self, part: Mapping[str, Any]) -> str:
+        return f"research {part.get('depth', 'basic')}"
+
+    def submit_request(self, part: Mapping[str, Any], options: WaitOptions) -> SubmitRequest:
+        body = dict(part)
+        if specs := body.pop("fields", None):  # Brime has no parameter for them
+            body["query"] += instruction(specs)
+        deep = body.get("depth") == "deep"
         stream = not deep and options["follow"] != "poll"
         return SubmitRequest(
             "/v1/research",
-            {**request, "stream": True} if stream else request,
-            # Whether inline research is deduplicated is unknown, so it counts as charged.
-            repeat=Repeat.FREE if deep else Repeat.CHARGED,
-            patience=PATIENCE,
-            yields_id=deep,
+            {**body, "stream": True} if stream else body,
+            Repeat.CHARGED,  # whether inline research is deduplicated is unknown
+            READ_TIMEOUT,
+            may_yield_id=deep,
             wants_stream=stream,
         )
 
     def tracker(self, request: Mapping[str, Any], options: WaitOptions) -> ResearchTracker:
         return ResearchTracker(request, options)
+
+    def handle(self, record: JobRecord, result: ResearchResult | None) -> ResearchJob:
+        return ResearchJob(
+            job_id=record.job_id,
+            request_id=record.request_id,
+            credits_used=result.credits_used if result else record.credits,
+            result=None if record.job_id else result,
+        )
+
+    def recover(
+        self, error: JobError, request: Mapping[str, Any], options: WaitOptions, record: JobRecord
+    ) -> ResearchResult | None:
+        if not (
+            options["accept_partial"] and error.code == "timeout" and (error.partial_answer or "").strip()
+        ):
+            return None
+        return ResearchResult(
+            query=request["query"],
+            answer=error.partial_answer or "",
+            sources_complete=False,
+            partial=True,
+            credits_used=record.price,
+            job_id=error.job_id,
+            request_id=error.request_id,
+            attempts=record.sends,
+        )
 
 
 RESEARCH = Research()

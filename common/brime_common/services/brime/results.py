@@ -12,18 +12,24 @@ Credits = OrNone[Annotated[float, Field(ge=0)]]  # a negative figure would raise
 
 class Source(Model):
     title: Text = ""
-    url: str
+    url: Text = ""  # empty if the service gave none
     content: OrNone[str] = None
     score: OrNone[float] = None
     published_date: OrNone[str] = None
 
 
-Sources = list[OnErrorOmit[Source]]
+def _as_source(value: object) -> object:
+    return value if isinstance(value, dict | Source) else {"url": value}
+
+
+# None is ever dropped: an answer cites them by position.
+Sources = list[Annotated[Source, BeforeValidator(_as_source)]]
 
 
 class Problem(Model):
     code: Text = ""
     message: Text = ""
+    details: Any = None
 
 
 class Paid(Model):
@@ -41,6 +47,9 @@ class ResearchResult(Paid):
     sources_complete: bool = True  # false if the full list could not be had
     partial: bool = False  # the service ran out of time, and `accept_partial` was set
     job_id: str | None = None
+    fields: dict[str, Any] = Field(default_factory=dict)  # each name that was asked for: its value, or None
+    field_sources: dict[str, list[str]] = Field(default_factory=dict)  # the URLs that each value cites
+    field_problems: dict[str, str] = Field(default_factory=dict)  # why a value is None
 
 
 class ResearchJob(Model):
@@ -80,7 +89,12 @@ class Page(Model):
     markdown: Text = ""
     method: OrNone[str] = None
     content_type: OrNone[str] = None
+    status: OrNone[int] = None  # of the page's own HTTP reply
     metadata: OrNone[dict[str, Any]] = None
+
+
+class PageProblem(Problem):
+    needs_browser: OrNone[bool] = None
 
 
 def _as_problem(value: object) -> object:
@@ -89,7 +103,7 @@ def _as_problem(value: object) -> object:
 
 class FailedPage(Model):
     url: Text = ""
-    error: Annotated[Problem, BeforeValidator(_as_problem)] = Field(default_factory=Problem)
+    error: Annotated[PageProblem, BeforeValidator(_as_problem)] = Field(default_factory=PageProblem)
 
 
 class ExtractResult(Paid):

@@ -17,7 +17,7 @@ BRIME = Service(
         "rate_limited": (True, "Send fewer requests at once, or try again later."),
         "internal_error": (True, _TRY_LATER),
         "upstream_error": (True, _TRY_LATER),
-        "timeout": (False, "Ask a narrower question, lower max_rounds, or set accept_partial=True."),
+        "timeout": (False, "Ask a narrower question, or lower max_rounds."),
         "empty_answer": (False, "Rephrase the question."),
     },
     codes_by_status={
