@@ -2,29 +2,27 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
-from brime_common.batch.reader.rules import (
-    DELIMITERS,
-    QUESTION_NAMES,
-    Entry,
+from brime_common.batch.reader.records import (
+    OTHER_NAMES,
+    Columns,
+    Record,
     Unreadable,
     check_question,
-    field_names,
+    fits_option,
     is_comment,
-    looks_like_header,
     plain_name,
     shown,
     trimmed,
 )
 
-HEADER_WITHIN_LINES = 100
-HEADER_WITHIN_CHARACTERS = 10_000
-
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
-_QUOTE_IT = "Put the whole cell in double quotes, and double each quote inside it."
+_SENTENCE_END = re.compile(r"[?？؟!！。]$|(?<!Inc|Ltd|etc)(?<!Corp)(?<!Co|Jr|\.\w)\.$")
 
 
 class _Row(NamedTuple):
@@ -33,63 +31,68 @@ class _Row(NamedTuple):
     raw: str
 
 
-def read_table(lines: list[str]) -> Iterator[Entry]:
-    if not any(map(trimmed, lines)):
+def read_table(text: str, columns: Columns) -> Iterator[Record]:
+    if not trimmed(text):
         return
-    start, delimiter = _find_header(lines)
-    rows = _rows(lines, start, delimiter)
+    lines = text.split("\n")
+    rows = _rows(lines, *_find_header(lines, columns))
     header = next(rows)
-    fields = field_names(header.cells, header.line, "column")
-    previous = row = header
-    for next_row in rows:
-        previous, row = row, next_row
-        if _is_total(previous):
-            raise Unreadable(
-                "a total above the last row. Remove it, or reword it as a question.", previous.line
-            )
-        if row.cells == header.cells or _is_total(row):
+    # A repeated name gets a number, so that no cell hides another.
+    names, seen = [], Counter[str]()
+    for name in header.cells:
+        seen[name] += 1
+        names.append(f"{name} ({seen[name]})" if name and seen[name] > 1 else name)
+    asked = columns.question_column(names)[0]
+    for (above, row), (_, below) in pairwise(pairwise(chain([header], rows, [header]))):
+        label, *amounts = filter(None, row.cells)
+        is_total = _TOTAL.fullmatch(label) and not any(map(str.isalpha, "".join(amounts)))
+        if row.cells == header.cells or (is_total and amounts and below is header and not columns.as_data):
             continue
-        _check_width(row, header, delimiter)
-        item = {field: cell for field, cell in zip(fields, row.cells, strict=False) if field and cell}
-        if "question" not in item:
-            raise Unreadable("the row has no question. Fill it in or remove the row.", row.line)
-        if _TOTAL.fullmatch(item["question"]):
-            raise Unreadable("this may be a total. Remove it, or reword it as a question.", row.line)
-        check_question(item["question"], row.line)
-        _check_not_cut_short(row, header, fields, delimiter)
-        yield Entry(row.line, item)
-    if previous is not header and _is_footnote(row, previous):
-        advice = 'Start it with "# " if it is a note, or remove the empty row above it.'
-        raise Unreadable(f"{shown(''.join(row.cells))} may be a footnote. {advice}", row.line)
+        cells = {name: cell for name, cell in zip_longest(names, row.cells, fillvalue="") if name}
+        if (is_total and amounts) or (_TOTAL.fullmatch(cells[asked]) and not columns.as_data):
+            raise Unreadable("this may be a total. Remove it, or reword it.", row.line)
+        after_gap = above is not header and row.line > above.line + above.raw.count("\n") + 1
+        alone = row.cells[0] and not amounts and any(above.cells[1:])
+        if below is header and after_gap and alone and label[-1] not in "?？":
+            raise Unreadable(f'{shown(label)} may be a footnote. Start it with "# " if so.', row.line)
+        # A nameless first column is an index; a later one may hold the rest of a question.
+        for name, cell in zip_longest(names[1:], row.cells[1:]):
+            if cell and not name:
+                advice = "Name the column, or put a cell that holds the delimiter in double quotes."
+                raise Unreadable(f"{shown(cell)} is in a column that has no name. {advice}", row.line)
+        if not columns.as_data and cells[asked]:
+            check_question(cells[asked], row.line)
+            _check_not_cut_short(row, header, names.index(asked))
+        yield Record(row.line, cells)
 
 
-def _find_header(lines: list[str]) -> tuple[int, str]:
-    """The index of the header's line, and the delimiter."""
-    top = [f"{line[:HEADER_WITHIN_CHARACTERS]}\n" for line in lines[:HEADER_WITHIN_LINES]]
+def _find_header(lines: list[str], columns: Columns) -> tuple[int, str]:
+    """The index of the first row that has a wanted column, and the delimiter that gives it most cells."""
+    top = [f"{line[:10_000]}\n" for line in lines[:100]]
     declared = re.match(r'"?sep=([^\w\s"]|\t)', top[0], re.IGNORECASE)
-    candidates = []
-    for delimiter in declared[1] if declared else DELIMITERS:
-        reader = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
-        start = 0
+    rows = []
+    for delimiter in declared[1] if declared else "\t,;|":
+        reader, start = csv.reader(top, delimiter=delimiter, skipinitialspace=True), 0
         with suppress(csv.Error):
             for cells in reader:
-                names = [plain_name(cell) for cell in cells if cell]
-                if not set(names).isdisjoint(QUESTION_NAMES) and not top[start].lstrip().startswith("# "):
-                    # A lone "Questions" is the title if a header follows it.
-                    may_be_title = "question" not in names and sum(map(bool, names)) == 1
-                    candidates.append((may_be_title, start, -len(cells), delimiter))
+                if any(map(trimmed, cells)) and not top[start].lstrip().startswith("# "):
+                    rows.append((_rank(cells, start, columns), start, -len(cells), delimiter, cells))
                 start = reader.line_num
-    if not candidates:
-        number, first = next((n, line) for n, line in enumerate(lines, 1) if trimmed(line))
-        advice = 'Add a header with a "question" column, or use .txt for a plain list and .jsonl for JSON.'
-        raise Unreadable(f"no question column in {shown(first)} or below it. {advice}", number)
-    _, start, _, delimiter = min(candidates)
+    _, start, _, delimiter, cells = min(rows, default=((), 0, 0, "", []))
+    if not columns.question_column(cells):
+        raise columns.missing(cells, start + 1)
     for number, line in enumerate(lines[:start], 1):
         if re.search("[?？]", line) and not line.startswith("#"):
             advice = 'Move it below the header, or start it with "# " if it is a title.'
             raise Unreadable(f"a question above the header on line {start + 1}. {advice}", number)
-    # Under a header of one column, commas and semicolons are part of the question.
-    return start, delimiter if delimiter in lines[start] or not looks_like_header(lines[start]) else "\t"
+    return start, delimiter if len(cells) > 1 else "\t"  # in a single column, commas belong to the text
+
+
+def _rank(cells: list[str], index: int, columns: Columns) -> tuple[bool, ...]:
+    """Lowest for the header. A lone "Questions" may be a title, and a "text" further down may be a value."""
+    found = set(map(plain_name, columns.question_column(cells)))
+    alone = sum(map(bool, cells)) == 1 and "question" not in found
+    return not found, not columns.named and found <= OTHER_NAMES and (alone or index > 0), alone
 
 
 def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[_Row]:
@@ -98,11 +101,10 @@ def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[_Row]:
 
     def feed() -> Iterator[str]:
         for index in range(start, len(lines)):
-            between_rows = not taken and index > start
-            if between_rows and (not lines[index].strip(" ,;\t") or is_comment(lines[index], index + 1)):
-                continue
-            taken.append(index)
-            yield f"{lines[index]}\n"
+            line = lines[index]
+            if taken or index == start or (line.strip(" ,;\t") and not is_comment(line, index + 1)):
+                taken.append(index)
+                yield f"{line}\n"
 
     try:
         for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
@@ -111,48 +113,20 @@ def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[_Row]:
             if any(row.cells):
                 yield row
     except csv.Error as error:
-        if "field limit" in str(error):
-            cause = f"an unclosed quote, or a cell of more than {csv.field_size_limit():,} characters."
-        else:
-            cause = f"an unclosed quote, or text after a closing quote. {_QUOTE_IT}"
-        raise Unreadable(cause, taken[0] + 1) from None
+        advice = "Put the whole cell in double quotes, and double each quote inside it."
+        raise Unreadable(f"an unclosed quote, or a stray one ({error}). {advice}", taken[0] + 1) from None
 
 
-def _is_total(row: _Row) -> bool:
-    label, *amounts = filter(None, row.cells)
-    return bool(_TOTAL.fullmatch(label) and amounts) and not any(map(str.isalpha, "".join(amounts)))
-
-
-def _is_footnote(last: _Row, previous: _Row) -> bool:
-    """A lone cell that asks nothing, set apart below fuller rows."""
-    text, *others = last.cells
-    set_apart = last.line > previous.line + previous.raw.count("\n") + 1
-    alone = not any(others) and any(previous.cells[1:])
-    return set_apart and alone and not text.endswith(("?", "？")) and not _is_total(last)
-
-
-def _check_width(row: _Row, header: _Row, delimiter: str) -> None:
-    beyond = row.cells[len(header.cells) :]
-    if any(beyond):
-        cause = f"{len(row.cells)} cells, but the header has {len(header.cells)}."
-        raise Unreadable(f"{cause} Put a cell that holds {delimiter!r} in double quotes.", row.line)
-    # A nameless first column is an index; a later one may hold the rest of a question.
-    for column, (name, cell) in enumerate(zip(header.cells[1:], row.cells[1:], strict=False), 2):
-        if cell and not name:
-            advice = f"Name the column, or put a cell that holds {delimiter!r} in double quotes."
-            raise Unreadable(f"{shown(cell)} is in column {column}, which has no name. {advice}", row.line)
-
-
-def _check_not_cut_short(row: _Row, header: _Row, fields: list[str | None], delimiter: str) -> None:
+def _check_not_cut_short(row: _Row, header: _Row, column: int) -> None:
     """Catch an unquoted "A, B" or "1,000" whose second half happens to fit the next column."""
-    column = fields.index("question")
     question, rest = row.cells[column], "".join(row.cells[column + 1 : column + 2])
-    # Half a question in an option's column fails that option's own check.
-    if not rest or delimiter == "\t" or fields[column + 1] not in (None, "id") or question[-1] in "?？":
+    joint = next((j for j in (",", ", ", "; ") if f"{question}{j}{rest}" in row.raw), None)
+    if not rest or not joint or _SENTENCE_END.search(question[-6:]):
         return
-    in_prose = f"{question}{delimiter} {rest}" in row.raw and f"{delimiter} " not in header.raw
-    in_number = f"{question},{rest}" in row.raw and re.match(r"\d,\d{3}\b.", f"{question[-1]},{rest}")
-    overflows = len(row.cells) > len(header.cells) and f"{question}{delimiter}" in row.raw and "?" in rest
-    if in_prose or in_number or overflows:
-        cause = f"the question may go on after {shown(question)}."
-        raise Unreadable(f"{cause} Put the whole question in double quotes.", row.line)
+    name = plain_name(header.cells[column + 1])
+    in_prose = joint != "," and joint not in header.raw
+    in_number = joint == "," and re.match(r"\d,\d{3}\b.", f"{question[-1]},{rest}")
+    one_word = joint == "," and re.fullmatch("[A-Za-z]+", question) and rest[0].islower() and name != "id"
+    if (in_prose or in_number or one_word or rest[-1] == "?") and not fits_option(name, rest):
+        advice = "Put the whole question in double quotes."
+        raise Unreadable(f"the question may go on after {shown(question)}. {advice}", row.line)
