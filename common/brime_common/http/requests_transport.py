@@ -12,9 +12,17 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
-from brime_common.http.transport import CONNECT_TIMEOUT, TransportError, ca_bundle, proxy_for
+from brime_common.http.compression import decompressed
+from brime_common.http.transport import (
+    CHUNK_SIZE,
+    CONNECT_TIMEOUT,
+    Response,
+    TransportError,
+    ca_bundle,
+    proxy_for,
+)
 
-_FAULTS = (OSError, HTTPError, HTTPException)
+_NETWORK_ERRORS = (OSError, HTTPError, HTTPException)
 
 
 class RequestsTransport:
@@ -28,8 +36,8 @@ class RequestsTransport:
 
     async def open(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
-    ) -> "_Response":
-        if self._adapter.pid != os.getpid():  # on a parent's connections, replies would cross
+    ) -> Response:
+        if self._adapter.pid != os.getpid():  # a forked child must not share its parent's connections
             self._adapter = _Adapter()
         request = requests.PreparedRequest()
         request.prepare_method(method)
@@ -44,9 +52,9 @@ class RequestsTransport:
                 verify=self._verify,
                 proxies=self._proxies,
             )
-        except _FAULTS as error:
+        except _NETWORK_ERRORS as error:
             raise TransportError(error) from None
-        return _Response(reply)
+        return decompressed(_Response(reply))
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -67,8 +75,8 @@ class _Response:
             # Once the body has ended, the socket is closed or serves another request.
             if self._raw.connection is not None:
                 self._raw.socket.settimeout(timeout)
-            return self._raw.read1(2**18, decode_content=True) or b""
-        except _FAULTS as error:
+            return self._raw.read1(CHUNK_SIZE, decode_content=False) or b""
+        except _NETWORK_ERRORS as error:
             raise TransportError(error) from None
 
     def close(self) -> None:
@@ -82,25 +90,25 @@ class _Adapter(HTTPAdapter):
 
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
-        pool.ConnectionCls = _observed(type(pool).ConnectionCls)
+        pool.ConnectionCls = _instrumented(type(pool).ConnectionCls)
         return pool
 
 
 @cache
-def _observed(connection: type) -> type:
-    """A connection class that tells two things requests does not.
+def _instrumented(connection: type) -> type:
+    """A subclass of urllib3's connection class that reports two things that requests hides.
 
-    Whether a failure came before anything was sent, and which socket a reply
-    arrives on, so that each read can have its own time limit.
+    One is whether a failure came before anything was sent. The other is the socket of a reply,
+    so that each read can have its own timeout.
     """
 
-    class Observed(connection):  # type: ignore[misc]
+    class Instrumented(connection):  # type: ignore[misc]
         sock: socket.socket
 
         def connect(self) -> None:
             try:
                 super().connect()
-            except _FAULTS as error:
+            except _NETWORK_ERRORS as error:
                 raise TransportError(error.__cause__ or error, sent=False) from None
 
         def getresponse(self) -> Any:
@@ -109,4 +117,4 @@ def _observed(connection: type) -> type:
             response.socket = sock
             return response
 
-    return Observed
+    return Instrumented

@@ -11,6 +11,7 @@ from brime_common.errors import InvalidInput, ReplyTooLarge
 
 CONNECT_TIMEOUT = 10.0
 MAX_BYTES = 32 * 2**20
+CHUNK_SIZE = 2**18
 
 
 class TransportError(Exception):

@@ -2,11 +2,16 @@ import asyncio
 import gzip
 import os
 import select
+import signal
 import socket
 import socketserver
 import ssl
+import subprocess
+import sys
 import threading
+import time
 import tracemalloc
+import zlib
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
@@ -207,6 +212,79 @@ def test_broken_http_is_a_typed_error(connect, answering, reply):
 def test_a_compressed_reply(brime, simulator):
     simulator.fault(Fault("research", "raw", body='{"answer": "%s"}' % ("x" * 10**6), gzip=True))
     assert brime.research("Why?").answer == "x" * 10**6
+
+
+@pytest.mark.parametrize(
+    ("encoding", "compress"),
+    [
+        (b"GZIP", gzip.compress),
+        (b"deflate", zlib.compress),
+        (b"gzip", lambda data: gzip.compress(data[:9]) + gzip.compress(b"") + gzip.compress(data[9:])),
+    ],
+)
+def test_a_compressed_stream_that_arrives_byte_by_byte(connect, answering, encoding, compress):
+    chunks = b"".join(b"1\r\n%c\r\n" % byte for byte in compress(FINAL))
+    head = STREAM_HEAD + b"Content-Encoding: %s\r\nTransfer-Encoding: chunked\r\n\r\n" % encoding
+    url = answering(head + chunks + b"0\r\n\r\n")
+    assert connect(base_url=url).research("Why?", max_attempts=1).answer == "Paid for"
+
+
+def test_compressed_bytes_that_inflate_to_nothing_for_ever(connect):
+    def handle(client, _):
+        client.sendall(STREAM_HEAD + b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(b"")[:10])
+        while True:
+            client.sendall(b"\0\0\0\xff\xff" * 10**5)  # empty blocks
+
+    with serving(handle) as address, pytest.raises(ReplyTooLarge):
+        connect(base_url=f"http://{address}").research("Why?", max_attempts=1)
+
+
+def test_a_long_header(connect, answering):
+    header = b"Set-Cookie: ".ljust(2**16 - 2, b"x") + b"\r\n"
+    url = answering(STREAM_HEAD + header + b"\r\n" + FINAL)
+    assert connect(base_url=url).research("Why?", max_attempts=1).answer == "Paid for"
+
+
+PAUSED_CLIENT = """
+import asyncio, importlib, sys
+name, url = sys.argv[1:]
+module = importlib.import_module(f"brime_common.http.{name}_transport")
+
+async def main():
+    transport = getattr(module, f"{name.title()}Transport")(url)
+    response = await transport.open("GET", url, {}, None, 1)
+    print("opened", flush=True)
+    print((await response.read(1)).decode())
+    await transport.close()
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("transport", ["requests", "aiohttp"])
+def test_a_process_that_is_paused_past_its_timeouts_gets_what_arrived_meanwhile(transport):
+    def send_during_a_pause(data):
+        time.sleep(0.1)  # for the child to start waiting
+        child.send_signal(signal.SIGSTOP)
+        os.waitpid(child.pid, os.WUNTRACED)
+        client.sendall(data)
+        time.sleep(1.1)
+        child.send_signal(signal.SIGCONT)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        command = [
+            sys.executable,
+            "-c",
+            PAUSED_CLIENT,
+            transport,
+            f"http://127.0.0.1:{server.getsockname()[1]}",
+        ]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as child, server.accept()[0] as client:
+            client.recv(65536)
+            send_during_a_pause(b"HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\n")
+            assert child.stdout.readline() == b"opened\n"
+            send_during_a_pause(b"Paid for")
+            assert child.stdout.read() == b"Paid for\n"
 
 
 def refusal_peak(call):
