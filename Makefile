@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+WORK ?= .work
 UV := .work/uv/bin/uv
 GROUPS := --group test --group lint --group bench
 
@@ -13,7 +14,7 @@ override QUESTION := $(value QUESTION)
 override QUESTIONS := $(value QUESTIONS)
 export QUESTION QUESTIONS LIVE
 
-.PHONY: demo test test-core lint test-oldest test-cluster test-install test-live bench lock
+.PHONY: demo test test-core lint test-oldest test-airflow-versions test-cluster test-install test-live bench lock
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m demo.main
@@ -39,11 +40,31 @@ test-cluster:
 	@$(MAKE) -s VENV=.venv-cluster GROUPS='--group test --group cluster' .venv-cluster/ready
 	.venv-cluster/bin/pytest -v --durations=5 tests/cluster -k '$(ONLY)' --seed $(or $(SEED),1)
 
+# ONLY='2.11 3.3' picks versions. Those in WITH_SCHEDULER also run the tests that need a real scheduler.
+AIRFLOWS := $(basename $(notdir $(sort $(wildcard harness/airflow_versions/*.txt))))
+WITH_SCHEDULER := 2.11.% 3.3.%
+PICKED = $(or $(filter $(or $(addsuffix %,$(ONLY)),%),$(AIRFLOWS)),$(error ONLY takes any of $(AIRFLOWS)))
+
+test-airflow-versions:
+	@$(MAKE) --no-print-directory --keep-going $(addprefix test-airflow-,$(PICKED))
+
+$(addprefix test-airflow-,$(AIRFLOWS)): test-airflow-%: $(WORK)/airflow-%/ready
+	PYTHONDONTWRITEBYTECODE= $(WORK)/airflow-$*/bin/python -m pytest -q -n 2 --dist loadgroup tests/airflow \
+		$(if $(filter $(WITH_SCHEDULER),$*),,--ignore tests/airflow/test_cluster.py)
+
+# An old Airflow does not start with today's libraries, so it gets those of the date in its file.
+$(WORK)/airflow-%/ready: harness/airflow_versions/%.txt pyproject.toml | $(UV)
+	@echo "Installing Airflow $* into $(@D)"
+	@$(PYTHON) -m venv --clear --without-pip $(@D)
+	@$(UV) pip install -q -p $(@D) -r $< -e . --group test \
+		--exclude-newer $$(sed -n '2s/# //p' $<) \
+		--exclude-newer-package sseclient-py=false --exclude-newer-package brime=false
+	@touch $@
+
 # The core comes first and alone, as the orchestrators would pull its libraries above their floors.
 # Prefect 3.4.0 gets the libraries of its day: with today's, its own server does not start.
 test-oldest: | $(UV)
 	$(call on-oldest,core,-r pyproject.toml --resolution lowest-direct,tests/common)
-	$(call on-oldest,airflow,apache-airflow==3.4.1,tests/airflow)
 	$(call on-oldest,prefect,prefect==3.4.0 --exclude-newer 2025-05-31,tests/prefect)
 
 # The second install keeps what the first one chose, wherever our ranges allow.
