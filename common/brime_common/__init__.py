@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         SubmitUncertain,
         WaitTimeout,
     )
+    from brime_common.fields import ExtractorFailed
     from brime_common.http.clock import Clock
     from brime_common.ledger import Ledger
     from brime_common.services.brainstormer.client import AsyncBrainstormerClient, BrainstormerClient
@@ -46,6 +47,7 @@ _HOMES = {
     "engine.store": "JobRecord JobStore",
     "errors": "AnswerLost BatchIncomplete ConnectionFailed InvalidInput JobError JobFailed NotSent "
     "ReplyTooLarge RequestRefused SubmitUncertain WaitTimeout",
+    "fields": "ExtractorFailed",
     "ledger": "Ledger",
     "services.brainstormer.client": "AsyncBrainstormerClient BrainstormerClient",
     "services.brainstormer.models": "BuildEvent BuildJob BuildResult",
@@ -69,6 +71,7 @@ __all__ = [
     "Clock",
     "ConnectionFailed",
     "ExtractResult",
+    "ExtractorFailed",
     "InvalidInput",
     "JobError",
     "JobFailed",

@@ -187,7 +187,7 @@ def store():
 
 @pytest.fixture
 def run_examples(simulated_services):
-    """Runs each Python example of a docs page, and any test that it defines."""
+    """Runs each Python example of a page, and any test that it defines. A bare name is under docs/."""
 
     def run(page):
         examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)

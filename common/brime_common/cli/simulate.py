@@ -25,5 +25,6 @@ def _announce(url: str) -> None:
     output.result(
         f"# Simulating Brime and Brainstormer at {url} until Ctrl-C. In another shell:\n"
         f"export BRIME_BASE_URL={url} BRIME_API_KEY={BRIME_KEY}\n"
-        f"export BRAINSTORMER_BASE_URL={url} BRAINSTORMER_API_KEY={BRAINSTORMER_KEY}"
+        f"export BRAINSTORMER_BASE_URL={url} BRAINSTORMER_API_KEY={BRAINSTORMER_KEY}\n"
+        "unset BRIME_LEDGER  # or simulated charges would count against your real limits"
     )

@@ -24,8 +24,8 @@ from brime_common.errors import (
     SubmitUncertain,
 )
 
-# Assumed: a job id comes within this time. A request held for longer is being worked on inline.
-ID_COMES_WITHIN = 10.0
+# Assumed: a job id or a refusal comes within this time. A request held for longer was being worked on.
+QUICK_REPLY = 10.0
 # Assumed: these, with the service's own error body, are how an inline job fails.
 INLINE_FAILURE_STATUSES = (500, 502)
 # Assumed, from the Idempotency-Key draft: the first request under this key is still running.
@@ -120,12 +120,13 @@ class Submitter:
         try:
             await self._exchange()
         except JobError as error:
-            if error.code in NEVER_SENT or 400 <= (error.http_status or 0) < 500:
+            held_long = self._now() - began > QUICK_REPLY
+            if self._was_free(error, held_long):
                 await self._take_back(before, error)
                 raise
             if self._submit.repeat is Repeat.FORBIDDEN:
                 raise self._uncertain(error.message) from None
-            self._answered_inline |= self._now() - began > ID_COMES_WITHIN
+            self._answered_inline |= held_long
             if self._submit.repeat is Repeat.FREE or (deduplicated and not self._answered_inline):
                 await state.failed(error)
                 raise
@@ -133,6 +134,12 @@ class Submitter:
                 await self._count_as_inline(free)
             raise self._loss(error) from None
         await self._accepted(free)
+
+    def _was_free(self, error: JobError, held_long: bool) -> bool:
+        if error.code in NEVER_SENT or error.http_status == STILL_RUNNING:
+            return True
+        after_work = held_long and self._submit.repeat is Repeat.CHARGED
+        return 400 <= (error.http_status or 0) < 500 and not after_work
 
     def _require_an_attempt(self, record: JobRecord) -> None:
         """Another copy of this try, or this one before a restart, may have used them up."""

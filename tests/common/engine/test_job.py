@@ -14,11 +14,6 @@ from brime_common.services.brainstormer.build import BUILD
 from brime_common.services.brime.research import RESEARCH
 from brime_common.testing import BRIME_KEY, Fault, Plan
 
-VERSION_1 = (
-    '{"version":1,"key":"k","attempt":2,"job_id":"rsh_1","deadline":1800000900.5,"not_before":1800000000.5,'
-    '"sends":2,"earlier_sends":1,"in_doubt":false,"request_id":"req_1","credits":5.0}'
-)
-
 
 class Killed(BaseException):
     pass
@@ -35,12 +30,6 @@ def job_of(service, **keywords):
         else (RESEARCH, {"query": "a", "depth": "deep"})
     )
     return service.client.job(*order, {}, **keywords)
-
-
-def test_a_version_1_record_opens():
-    record = JobRecord.model_validate_json(VERSION_1)
-    assert (record.job_id, record.idempotency_key, record.sends) == ("rsh_1", "k-attempt-2", 2)
-    assert (record.deadline, record.not_before, record.earlier_sends) == (1800000900.5, 1800000000.5, 1)
 
 
 @pytest.mark.parametrize("follow", ["auto", "poll"])

@@ -246,6 +246,18 @@ def test_a_deep_call_that_was_held_long_counts_as_charged(brime, simulator, cloc
         brime.research("Why?", depth="deep", max_attempts=1)
 
 
+def test_a_429_that_comes_after_a_minute_of_work_counts_as_charged(brime, simulator, clock):
+    def limit(seconds):
+        clock.skip(60)
+        return seconds
+
+    clock.limit = limit
+    simulator.fault(Fault("research", "error", times=None, status=429, charged=True))
+    with pytest.raises(AnswerLost, match="rate_limited"):
+        brime.research("Why?", max_attempts=2)
+    assert len(simulator.charges) == 2
+
+
 @pytest.mark.parametrize(
     ("status", "code", "sends", "key_count"),
     [
