@@ -20,6 +20,7 @@ def simulator() -> Iterator[Simulator]:
 @pytest.fixture
 def simulated_services(simulator: Simulator, monkeypatch: pytest.MonkeyPatch) -> Simulator:
     """The simulator, with the clients' variables and the default Airflow connections pointing at it."""
+    monkeypatch.delenv("BRIME_LEDGER", raising=False)  # simulated charges do not belong in a real ledger
     for service, key in (("brime", BRIME_KEY), ("brainstormer", BRAINSTORMER_KEY)):
         connection = {"conn_type": service, "host": simulator.url, "password": key}
         monkeypatch.setenv(f"{service.upper()}_API_KEY", key)

@@ -104,6 +104,12 @@ def test_simulated_services_sets_the_environment(simulated_services):
     }
 
 
+def test_simulated_services_keeps_charges_out_of_a_real_ledger(monkeypatch, request):
+    monkeypatch.setenv("BRIME_LEDGER", "real.db")
+    request.getfixturevalue("simulated_services")
+    assert "BRIME_LEDGER" not in os.environ
+
+
 def test_the_manuals_examples_run(run_examples):
     run_examples("simulator.md")
 

@@ -133,6 +133,12 @@ def test_jobs_above_max_running_are_refused_free_of_charge(api, simulator):
     assert api.deep("c", "c").status_code == 202
 
 
+def test_a_charged_job_never_ends_in_429(api, simulator):
+    simulator.plan(Plan(outcome="rate_limited"))
+    reply = api.send("/v1/research", {"query": "why?"})
+    assert (reply.status_code, reply.json()["error"]["code"]) == (502, "rate_limited")
+
+
 def test_credits_run_out(api, simulator):
     simulator.configure(credits=10)
     assert [api.deep(idempotency_key=key).status_code for key in "abca"] == [202, 202, 402, 202]

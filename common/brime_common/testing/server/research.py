@@ -90,7 +90,9 @@ class Research(Job):
     async def inline_reply(self, request_id: str) -> Json:
         await self.ended.wait()
         if self._state != "complete":
-            raise Refusal(self.plan.outcome, self.error_message)
+            # The job ran and was charged, and a 429 would say that it was never taken.
+            status = 502 if self.plan.outcome == "rate_limited" else None
+            raise Refusal(self.plan.outcome, self.error_message, status)
         return {"query": self.query, **self._result("credits_used"), "request_id": request_id}
 
     def _begin_round(self, number: int) -> None:
