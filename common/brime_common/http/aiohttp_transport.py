@@ -160,6 +160,7 @@ async def _timeout(seconds: float) -> AsyncIterator[None]:
     Cancelling that task would throw away a paid reply.
     """
     loop = asyncio.get_running_loop()
+    timer: asyncio.Handle
 
     def expire(iterations_left: int) -> None:
         nonlocal timer
@@ -169,7 +170,7 @@ async def _timeout(seconds: float) -> AsyncIterator[None]:
             timeout.reschedule(loop.time())
 
     async with asyncio.timeout(None) as timeout:
-        timer: asyncio.Handle = loop.call_later(seconds, expire, _GRACE_ITERATIONS)
+        timer = loop.call_later(seconds, expire, _GRACE_ITERATIONS)
         try:
             yield
         finally:
