@@ -1,6 +1,5 @@
-"""Two ways to run a DAG: in this process through `dag.test()`, and on a real cluster."""
+"""Two ways to run a DAG: in this process through the shipped fixtures, and on a real cluster."""
 
-import asyncio
 import atexit
 import os
 import shutil
@@ -13,7 +12,6 @@ import pytest
 
 from brime_common.testing import BRAINSTORMER_KEY, SimulatorProcess
 from harness.airflow_cluster import AirflowCluster, airflow_settings, connection_setting
-from harness.airflow_local import LocalRun
 
 HERE = Path(__file__).parent
 MARKED_KEY = "sk-brime-marked-0123456789"
@@ -27,14 +25,9 @@ for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
 os.environ.update(airflow_settings(HOME, HOME / "dags"))
 
 
-@pytest.fixture(scope="session")
-def database():
-    from airflow import settings
-    from airflow.utils.db import initdb
-
-    initdb()
-    yield
-    asyncio.run(settings.async_engine.dispose())  # Airflow's own attempt, at exit, has no loop
+@pytest.fixture
+def database(airflow_database):
+    pass
 
 
 @pytest.fixture
@@ -43,17 +36,17 @@ def sim(simulated_services):
 
 
 @pytest.fixture
-def dag(database, sim):
+def dag(sim):
     """The current DAG: tasks made in the test belong to it."""
-    from airflow.sdk import DAG
+    from harness.airflow_names import DAG
 
-    with DAG(f"test_{uuid.uuid4().hex[:8]}", default_args={"retry_delay": 0}) as current:
+    with DAG(f"test_{uuid.uuid4().hex[:8]}", schedule=None) as current:
         yield current
 
 
 @pytest.fixture
-def run(database):
-    return LocalRun
+def run(run_dag):
+    return run_dag
 
 
 @pytest.fixture(params=[False, True], ids=["blocking", "deferrable"])
@@ -90,6 +83,7 @@ def cluster(services, tmp_path_factory):
 
 
 def pytest_configure(config):
+    config.pluginmanager.import_plugin("brime_airflow.testing")
     config.addinivalue_line(
         "markers", "together: runs on the cluster at the same time as the others so marked"
     )
