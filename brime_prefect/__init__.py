@@ -7,24 +7,17 @@ if find_spec("prefect") is None:
         'brime_prefect needs Prefect. Install it with: pip install "brime-pipelines[prefect]"', name="prefect"
     )
 
+from .cleanup import forget_jobs
 from .credentials import BrainstormerCredentials, BrimeCredentials
-from .keeping import forget_jobs
-from .tasks import (
-    abuild_agent,
-    aextract,
+from .tasks.batch import aresearch_batch, research_batch
+from .tasks.builds import abuild_agent, await_for_build, build_agent, wait_for_build
+from .tasks.lookups import aextract, asearch, extract, search
+from .tasks.research import (
     aresearch,
-    aresearch_batch,
-    asearch,
     asubmit_research,
-    await_for_build,
     await_for_research,
-    build_agent,
-    extract,
     research,
-    research_batch,
-    search,
     submit_research,
-    wait_for_build,
     wait_for_research,
 )
 

@@ -1,4 +1,4 @@
-"""Calls to Prefect's API from a coroutine that shares its event loop with many jobs.
+"""Blocking calls, above all to Prefect's API, from coroutines that share one event loop.
 
 A submitted async task has a Prefect client of its own and a sync task has no async one, so all tasks use one
 blocking client through a few threads. That also bounds the load that a large fan-out puts on the server.
@@ -19,9 +19,9 @@ from prefect.settings import get_current_settings
 
 T = TypeVar("T")
 
-# Separate lanes, so that what is paid for never queues behind new orders or behind progress bars.
-Lane = Literal["orders", "outcomes", "reports", "bundles"]
-_THREADS_PER_LANE = 4  # but one for bundles, which fill while they wait for it
+# Separate pools, so that a job's record never queues behind artifacts or behind the user's own code.
+Pool = Literal["state", "reports", "user"]
+_THREADS = {"state": 4, "reports": 4, "user": 64}
 _creating = threading.Lock()
 
 
@@ -32,24 +32,19 @@ def prefect_client() -> SyncPrefectClient:
         return _client(os.getpid(), api.url, api.key, api.auth_string)
 
 
-def threads(lane: Lane) -> ThreadPoolExecutor:
-    return _threads(os.getpid(), lane)
+def in_thread(pool: Pool, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+    """Start a blocking call, with the run's context. It goes on even if its caller is cancelled."""
+    future = _pool(os.getpid(), pool).submit(contextvars.copy_context().run, function, *arguments)
+    if pool != "user":
+        unfinished = _unfinished(os.getpid())
+        unfinished.add(future)
+        future.add_done_callback(unfinished.discard)
+    return asyncio.shield(asyncio.wrap_future(future))
 
 
-def in_thread(lane: Lane, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
-    """Start a blocking call, with the run's context."""
-    context = contextvars.copy_context()
-    future = threads(lane).submit(context.run, function, *arguments)
-    if lane == "reports":
-        unsent = _unsent_reports(os.getpid())
-        unsent.add(future)
-        future.add_done_callback(unsent.discard)
-    return asyncio.wrap_future(future)
-
-
-def finish_reports() -> None:
-    """Wait for those that their tasks did not wait for."""
-    wait(_unsent_reports(os.getpid()).copy(), timeout=30)
+def finish_requests() -> None:
+    """Wait for the requests that their tasks did not wait for."""
+    wait(_unfinished(os.getpid()).copy(), timeout=30)
 
 
 # These caches are keyed by process, because threads and sockets do not survive a fork.
@@ -60,12 +55,10 @@ def _client(pid: int, *api_settings: object) -> SyncPrefectClient:
 
 
 @cache
-def _threads(pid: int, lane: Lane) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(
-        1 if lane == "bundles" else _THREADS_PER_LANE, thread_name_prefix=f"brime-{lane}"
-    )
+def _pool(pid: int, name: Pool) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_THREADS[name], thread_name_prefix=f"brime-{name}")
 
 
 @cache
-def _unsent_reports(pid: int) -> set[Future[Any]]:
+def _unfinished(pid: int) -> set[Future[Any]]:
     return set()

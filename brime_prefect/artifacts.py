@@ -11,13 +11,9 @@ from uuid import UUID
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.utilities.context import get_task_and_flow_run_ids
 
-from brime_common import markdown as escaping
-from brime_common.batch.stored import Manifest
-from brime_common.display import one_line
-from brime_common.fingerprints import fingerprint
-from brime_common.markdown import is_web_url
-from brime_common.services.brainstormer.models import BuildResult
-from brime_common.services.brime.results import ExtractResult, Paid, ResearchResult, SearchResult, Source
+from brime_common import BuildResult, ExtractResult, Manifest, ResearchResult, SearchResult, Source
+from brime_common.adapter import fingerprint, one_line
+from brime_common.adapter import markdown as escaping
 
 from .api import prefect_client
 
@@ -26,7 +22,7 @@ LONGEST_ANSWER = 100_000
 LONGEST_LIST = 200
 
 
-def create_artifact(kind: str, data: Any, description: str, key: str | None = None) -> UUID:
+def create_artifact(kind: str, data: Any, description: str, key: str | None, of_task: bool = True) -> UUID:
     """Blocks. Prefect's own helpers would open a client for each call in an async flow."""
     task_run_id, flow_run_id = get_task_and_flow_run_ids()
     artifact = ArtifactCreate(
@@ -34,7 +30,7 @@ def create_artifact(kind: str, data: Any, description: str, key: str | None = No
         data=data,
         key=key,
         description=_literal(description, 200),  # the UI renders this as markdown too
-        task_run_id=task_run_id,
+        task_run_id=task_run_id if of_task else None,
         flow_run_id=flow_run_id,
     )
     return prefect_client().create_artifact(artifact).id
@@ -67,11 +63,22 @@ def _markdown(subject: str, result: object) -> str | None:
 def _research(result: ResearchResult) -> list[str]:
     return [
         "**This answer is partial: the service ran out of time.**" if result.partial else "",
+        _values(result),
         _answer(result.answer),
         _sources("Sources", result.sources),
         "" if result.sources_complete else "*The full list of sources could not be fetched.*",
         _cost(result, result.job_id),
     ]
+
+
+def _values(result: ResearchResult) -> str:
+    rows = ["| Field | Value | Sources |", "| --- | --- | --- |"]
+    for name, value in result.fields.items():
+        problem = result.field_problems.get(name, "unknown")
+        shown = f"*{_literal(problem)}*" if value is None else _literal(str(value))
+        links = ", ".join(_link("", url) for url in result.field_sources.get(name, []))
+        rows.append(f"| {_literal(name)} | {shown} | {links} |")
+    return "\n".join(rows) if result.fields else ""
 
 
 def _extract(result: ExtractResult) -> list[str]:
@@ -121,7 +128,8 @@ def _answer(text: str) -> str:
 
 
 def _sources(title: str, sources: Sequence[Source]) -> str:
-    return _section(title, [_link(source.title, source.url) for source in sources])
+    """An answer cites them by number, so even one with nothing to show keeps its line."""
+    return _section(title, [_link(source.title, source.url) or "*No address*" for source in sources])
 
 
 def _section(title: str, items: Sequence[str]) -> str:
@@ -131,14 +139,16 @@ def _section(title: str, items: Sequence[str]) -> str:
     return "\n".join([f"## {title}\n", *lines]) if lines else ""
 
 
-def _cost(result: Paid, job_id: str | None = None) -> str:
+def _cost(result: ResearchResult | SearchResult | ExtractResult, job_id: str | None = None) -> str:
     estimate = " at the list price" if result.credits_estimated else ""
     cost = "Reused at no cost" if result.reused else f"{result.credits_used:g} credits{estimate}"
     return f"---\n\n{cost}" + (f" · job {_literal(job_id)}" if job_id else "")
 
 
 def _link(title: str, url: str) -> str:
-    return escaping.link(one_line(title or url), url) if is_web_url(url) else _literal(f"{title} {url}")
+    if escaping.is_web_url(url):
+        return escaping.link(one_line(title or url), url)
+    return _literal(f"{title} {url}")
 
 
 def _literal(text: str, limit: int = 500) -> str:

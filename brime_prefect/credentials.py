@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+import os
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Self
 
 from prefect.blocks.abstract import CredentialsBlock
-from pydantic import ConfigDict, Field, SecretStr, computed_field
+from prefect.context import FlowRunContext, TaskRunContext
+from pydantic import ConfigDict, Field, SecretStr, computed_field, field_validator
 
-from brime_common.errors import InvalidInput
-from brime_common.fingerprints import fingerprint
-from brime_common.services.brainstormer.client import AsyncBrainstormerClient, BrainstormerClient
-from brime_common.services.brainstormer.service import BRAINSTORMER
-from brime_common.services.brime.client import AsyncBrimeClient, BrimeClient
-from brime_common.services.brime.service import BRIME
+from brime_common import (
+    AsyncBrainstormerClient,
+    AsyncBrimeClient,
+    BrainstormerClient,
+    BrimeClient,
+    Clock,
+    InvalidInput,
+)
+from brime_common.adapter import BRAINSTORMER, BRIME, fingerprint
+
+# The `run_flow` fixture sets this around one flow call, whose tasks inherit it.
+client_clock: ContextVar[Clock | None] = ContextVar("brime_clock", default=None)
 
 
 class _Account:
@@ -61,14 +70,24 @@ class BrimeCredentials(_Account, CredentialsBlock):
         title="Base URL",
         description=f"If empty, BRIME_BASE_URL or {BRIME.default_base_url}.",
     )
+    ledger: SecretStr | None = Field(
+        default=None,
+        title="Ledger",
+        description="The file or SQLAlchemy URL of a ledger that limits spending. If empty, BRIME_LEDGER.",
+    )
+
+    @field_validator("ledger", mode="before")
+    @classmethod
+    def _path_as_text(cls, ledger: object) -> object:
+        return os.fspath(ledger) if isinstance(ledger, os.PathLike) else ledger
 
     def get_client(self) -> BrimeClient:
         """A blocking client, for calls that have no task. Use it in a `with` block."""
-        return BrimeClient(self.api_key.get_secret_value(), self.base_url)
+        return BrimeClient(self.api_key.get_secret_value(), self.base_url, **_of_this_run(self.ledger))
 
     def get_async_client(self) -> AsyncBrimeClient:
         """An asyncio client. Use it in an `async with` block."""
-        return AsyncBrimeClient(self.api_key.get_secret_value(), self.base_url)
+        return AsyncBrimeClient(self.api_key.get_secret_value(), self.base_url, **_of_this_run(self.ledger))
 
 
 class BrainstormerCredentials(_Account, CredentialsBlock):
@@ -99,22 +118,33 @@ class BrainstormerCredentials(_Account, CredentialsBlock):
 
     def get_client(self) -> BrainstormerClient:
         """A blocking client, for calls that have no task. Use it in a `with` block."""
-        return BrainstormerClient(self.api_key.get_secret_value(), self.base_url)
+        return BrainstormerClient(self.api_key.get_secret_value(), self.base_url, **_of_this_run())
 
     def get_async_client(self) -> AsyncBrainstormerClient:
         """An asyncio client. Use it in an `async with` block."""
-        return AsyncBrainstormerClient(self.api_key.get_secret_value(), self.base_url)
+        return AsyncBrainstormerClient(self.api_key.get_secret_value(), self.base_url, **_of_this_run())
 
 
 def brime_client(credentials: BrimeCredentials | None) -> AsyncBrimeClient:
     """For a task's `credentials`, where None means the environment."""
     if credentials is None:
-        return AsyncBrimeClient()
+        return AsyncBrimeClient(**_of_this_run())
     return BrimeCredentials._checked(credentials).get_async_client()
 
 
 def brainstormer_client(credentials: BrainstormerCredentials | None) -> AsyncBrainstormerClient:
     """For a task's `credentials`, where None means the environment."""
     if credentials is None:
-        return AsyncBrainstormerClient()
+        return AsyncBrainstormerClient(**_of_this_run())
     return BrainstormerCredentials._checked(credentials).get_async_client()
+
+
+def _of_this_run(ledger: SecretStr | None = None) -> dict[str, Any]:
+    """A client's keywords. The ledger files each charge under the names of the flow and the task."""
+    flow, task = FlowRunContext.get(), TaskRunContext.get()
+    return {
+        "ledger": ledger.get_secret_value() if ledger else None,
+        "pipeline": flow.flow.name if flow and flow.flow else None,
+        "task": task.task.name if task else None,
+        "clock": client_clock.get(),
+    }

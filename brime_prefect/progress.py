@@ -1,8 +1,7 @@
-"""A progress artifact that is written rarely enough for a fan-out not to swamp the server."""
+"""The calls that overlap in one run are a fan-out, and share one progress bar."""
 
 import asyncio
 from contextlib import suppress
-from typing import ClassVar
 from uuid import UUID
 
 from prefect.client.schemas.actions import ArtifactUpdate
@@ -10,64 +9,64 @@ from prefect.client.schemas.actions import ArtifactUpdate
 from .api import in_thread, prefect_client
 from .artifacts import create_artifact
 
+# From this many calls on, requests to Prefect's API are rationed: about one for this many calls.
+LARGE_FAN_OUT = 10
 SHORTEST_PAUSE = 1.0
-UPDATES_PER_SECOND = 5  # of all the bars in a process together
-NEW_BARS_PER_SECOND = 20
 
 
-class ProgressBar:
-    """Appears with the first `move`, and never goes backwards. A failed write ends it, and `close` raises."""
+class FanOut:
+    def __init__(self) -> None:
+        self.open = 0
+        self._percents: dict[object, float] = {}
+        self._subject = ""
+        self._ended = asyncio.Event()
+        self._bar: asyncio.Task[None] | None = None
 
-    _open_bars: ClassVar[int] = 0
+    @property
+    def size(self) -> int:
+        """The calls so far, open or not."""
+        return len(self._percents)
 
-    def __init__(self, description: str) -> None:
-        self._description = description
-        self._percent = 0.0
-        self._closed = asyncio.Event()
-        self._writer: asyncio.Task[None] | None = None
+    def join(self, call: object, subject: str) -> None:
+        self.open += 1
+        self._percents[call], self._subject = 0, subject
 
-    def move(self, percent: float) -> None:
-        self._percent = max(self._percent, min(percent, 100))
-        if self._writer is None:
-            self._writer = asyncio.create_task(self._write_until_closed())
+    def move(self, call: object, percent: float) -> None:
+        """The bar appears with the first move."""
+        self._percents[call] = max(self._percents[call], min(percent, 100))
+        self._bar = self._bar or asyncio.create_task(self._show())
 
-    async def close(self, *, full: bool) -> None:
-        """Write the last value, if the bar has appeared."""
-        self._percent = 100 if full else self._percent
-        self._closed.set()
-        if self._writer:
-            await self._writer
+    def leave(self, call: object, *, succeeded: bool) -> asyncio.Task[None] | None:
+        """The last call to leave gets the task that still has to write the bar's final value."""
+        self.open -= 1
+        if succeeded or self.size > 1:
+            self._percents[call] = 100
+        if self.open:
+            return None
+        self._ended.set()
+        return self._bar
 
-    def drop(self) -> None:
-        """Stop writing, unless the bar is closed and only its last value is left."""
-        if self._closed.is_set() or self._writer is None:
-            return
-        if not self._writer.cancel() and not self._writer.cancelled():
-            self._writer.exception()  # or asyncio would log it
+    async def _show(self) -> None:
+        shown = self._percent()
+        label = self._label()
+        bar = await in_thread("reports", create_artifact, "progress", shown, label, None, self.size == 1)
+        while self.open or shown != self._percent():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._ended.wait(), SHORTEST_PAUSE)
+            step = (
+                0 if self.size < LARGE_FAN_OUT or not self.open else max(5, 100 * LARGE_FAN_OUT / self.size)
+            )
+            if abs(self._percent() - shown) > step:
+                shown = self._percent()
+                await in_thread("reports", _update, bar, shown, self._label() if self.size > 1 else None)
 
-    async def _write_until_closed(self) -> None:
-        ProgressBar._open_bars += 1
-        try:
-            # In a fan-out the bars appear one after another, and a job that ends sooner needs none.
-            if (crowd := self._open_bars - NEW_BARS_PER_SECOND) > 0:
-                await self._pause(crowd / NEW_BARS_PER_SECOND)
-                if self._closed.is_set():
-                    return
-            shown = self._percent
-            bar = await in_thread("reports", create_artifact, "progress", shown, self._description)
-            while not (self._closed.is_set() and shown == self._percent):
-                await self._pause(max(SHORTEST_PAUSE, self._open_bars / UPDATES_PER_SECOND))
-                if shown != self._percent:
-                    shown = self._percent
-                    await in_thread("reports", _update, bar, shown)
-        finally:
-            ProgressBar._open_bars -= 1
+    def _percent(self) -> float:
+        return sum(self._percents.values()) / self.size
 
-    async def _pause(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._closed.wait()
+    def _label(self) -> str:
+        return self._subject if self.size == 1 else f"{self.size - self.open} of {self.size} calls have ended"
 
 
-def _update(bar: UUID, percent: float) -> None:
-    prefect_client().update_artifact(bar, ArtifactUpdate(data=percent))
+def _update(bar: UUID, percent: float, label: str | None) -> None:
+    update = ArtifactUpdate(data=percent, description=label) if label else ArtifactUpdate(data=percent)
+    prefect_client().update_artifact(bar, update)
