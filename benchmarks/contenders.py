@@ -1,4 +1,4 @@
-"""Runs one contender in a fresh process: `python -m benchmarks.contenders NAME URL KEY JOBS MODE`.
+"""Runs one contender in a fresh process: `python -m benchmarks.contenders NAME URL KEY JOBS MODE VARIANT`.
 
 It imports only what the contender needs, and prints what it measured as JSON.
 """
@@ -7,9 +7,12 @@ import json
 import sys
 import time
 
-name, url, key, jobs, mode = sys.argv[1:]
+from benchmarks.cases import options
+
+name, url, key, jobs, mode, variant = sys.argv[1:]
 questions = [f"Question {number}?" for number in range(int(jobs))]
-depth = {"depth": "deep"} if mode == "deep" else {}
+ours = options(mode, variant)
+depth = {} if mode == "inline" else {"depth": "deep"}
 seen_at = {}
 baseline = {}
 
@@ -53,14 +56,14 @@ def ours_blocking():
     from brime_common import BrimeClient
 
     with BrimeClient(key, url) as client:
-        in_threads(lambda question: got(question, client.research(question, **depth).answer))
+        in_threads(lambda question: got(question, client.research(question, **ours).answer))
 
 
 def ours_asyncio():
     from brime_common import AsyncBrimeClient
 
     async def ask(client, question):
-        got(question, (await client.research(question, **depth)).answer)
+        got(question, (await client.research(question, **ours)).answer)
 
     on_a_loop(lambda: AsyncBrimeClient(key, url), ask)
 
@@ -93,47 +96,5 @@ def sdk_asyncio_stream():
     on_a_loop(lambda: AsyncBrime(key, base_url=url), ask)
 
 
-def bare_aiohttp():
-    """The floor: the same two requests and the same bytes, with only the job's id picked out."""
-    import aiohttp
-
-    async def ask(session, question):
-        body = {"query": question, **depth}
-        async with session.post("/v1/research", json=body, headers={"Idempotency-Key": question}) as reply:
-            job_id = (await reply.json())["job_id"]
-        size = 0
-        async with session.get(f"/v1/research/{job_id}/stream") as reply:
-            async for chunk in reply.content.iter_any():
-                size += len(chunk)
-        got(question, size)
-
-    def session():
-        headers = {"Authorization": f"Bearer {key}"}
-        return aiohttp.ClientSession(url, headers=headers, connector=aiohttp.TCPConnector(limit=0))
-
-    on_a_loop(session, ask)
-
-
-def ours_batch():
-    import tempfile
-
-    from brime_common import BrimeClient
-
-    def saved(progress):
-        got(progress.question, progress.status == "answered")
-
-    with tempfile.TemporaryDirectory() as folder, BrimeClient(key, url) as client:
-        client.research_batch(["Warm up"], folder, **depth)
-        begin()
-        client.research_batch(questions, folder, concurrency=500, on_progress=saved, **depth)
-        finish()
-
-
-def finish():
-    if "total_cpu" not in baseline:
-        baseline.update(total_cpu=time.process_time(), ended=time.time())
-
-
 globals()[name]()
-finish()
-print(json.dumps({"seen_at": seen_at, **baseline}))
+print(json.dumps({"seen_at": seen_at, "total_cpu": time.process_time(), "ended": time.time(), **baseline}))

@@ -2,8 +2,6 @@
 
 import json
 import os
-import random
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,31 +9,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.rows import LARGE, SHORT, Row, median_delay_ms, print_table, saved_at, write_questions
-from brime_common.testing import BRIME_KEY, Plan, SimulatorProcess
+from benchmarks.cases import FIELDS, FULL, SIZES, saved_at, write_questions
+from benchmarks.rows import Row, ledger_setting, median_delay_ms, print_table, script
+from brime_common.testing import BRIME_KEY, SimulatorProcess
 
 COMMAND = str(Path(sys.executable).with_name("brime-pipelines"))
-SCRIPTS = ("ours", "SDK, threads in a script")
 CONTENDERS = {
     "ours_asyncio": ("asyncio client", "ours"),
     "sdk_asyncio": ("asyncio client", "SDK"),
     "sdk_asyncio_stream": ("asyncio client", "SDK, streaming"),
-    "bare_aiohttp": ("asyncio client", "bare aiohttp"),
     "ours_blocking": ("blocking client", "ours"),
     "sdk_blocking": ("blocking client", "SDK"),
-    "ours_batch": ("research_batch", "ours"),
 }
-
-
-def script(sim, jobs, seconds, answer):
-    """The same seeded job lengths for every contender."""
-    sim.reset()
-    lengths = random.Random(jobs)
-    size = 10**6 if answer == LARGE else None
-    sim.plan(
-        *(Plan(duration=lengths.uniform(*seconds), answer_bytes=size) for _ in range(jobs)), match="Question"
-    )
-    return {"jobs": jobs, "answer": answer, "job_seconds": "–".join(dict.fromkeys(f"{s:g}" for s in seconds))}
 
 
 def timed(command, env=None):
@@ -49,93 +34,80 @@ def timed(command, env=None):
         return done.stdout, *map(float, report.read().split())
 
 
-def contender(sim, name, jobs, seconds, mode="deep", answer=SHORT, whole_process=False) -> Row:
+def contender(sim, name, jobs, seconds, mode="inline", variant="") -> Row:
+    """One job includes the process's start-up, and more do not."""
     interface, who = CONTENDERS[name]
-    row = Row(interface, who, mode=mode, **script(sim, jobs, seconds, answer))
+    row = Row(interface, f"{who}, {variant}".strip(", "), **script(sim, jobs, seconds, mode))
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.contenders",
+        name,
+        sim.url,
+        BRIME_KEY,
+        str(jobs),
+        mode,
+        variant,
+    ]
     try:
-        output, wall, cpu, peak_mb = timed(
-            [sys.executable, "-m", "benchmarks.contenders", name, sim.url, BRIME_KEY, str(jobs), mode]
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            output, wall, cpu, peak_mb = timed(command, os.environ | ledger_setting(variant, folder))
     except RuntimeError as error:
         return replace(row, note=f"failed: {error}")
     seen = json.loads(output)
-    if not whole_process:
+    if jobs > 1:
         wall, cpu = seen["ended"] - seen["at"], seen["total_cpu"] - seen["cpu"]
-    return replace(
-        row,
-        wall_s=wall,
-        delay_ms=median_delay_ms(sim.charges, seen["seen_at"]),
-        cpu_ms_per_job=1000 * cpu / jobs,
-        peak_mb=peak_mb,
-        requests_per_job=sim.request_counts.total() / len(sim.charges),
-        note=f"{1024 * (peak_mb - seen['mb']) / jobs:.0f} KB a job" if jobs >= 500 else "",
-    )
+    return measured(row, sim, wall, cpu, peak_mb, seen["seen_at"])
 
 
-def command_line(sim, who, jobs, seconds, mode, answer=SHORT) -> Row:
-    row = Row("command line", who, mode=mode, **script(sim, jobs, seconds, answer))
-    env = os.environ | {"BRIME_API_KEY": BRIME_KEY, "BRIME_BASE_URL": sim.url}
-    depth = "deep" if mode == "deep" else "basic"
+def command_line(sim, who, jobs, seconds, variant="") -> Row:
+    row = Row("command line", f"{who}, {variant}".strip(", "), **script(sim, jobs, seconds, "inline"))
     with tempfile.TemporaryDirectory() as folder:
-        options = ["--out", folder, "--run", "run", "--concurrency", str(jobs), "--depth", depth]
+        env = os.environ | {"BRIME_API_KEY": BRIME_KEY, "BRIME_BASE_URL": sim.url}
+        options = ["--out", folder, "--run", "run", "--concurrency", str(jobs)]
+        options += ["--fields", json.dumps(FIELDS)] if "fields" in variant else []
         ours = [COMMAND, "run", write_questions(folder, jobs), *options]
-        theirs = [sys.executable, "-m", "benchmarks.sdk_batch", folder, depth]
+        theirs = [sys.executable, "-m", "benchmarks.sdk_batch", folder, "inline"]
         try:
-            _, wall, cpu, peak_mb = timed(ours if who == "ours" else theirs, env)
+            _, *used = timed(ours if who == "ours" else theirs, env | ledger_setting(variant, folder))
         except RuntimeError as error:
             return replace(row, note=f"failed: {error}")
-        delay = median_delay_ms(sim.charges, saved_at(folder))
+        return measured(row, sim, *used, saved_at(folder))
+
+
+def measured(row, sim, wall, cpu, peak_mb, seen_at) -> Row:
     return replace(
         row,
         wall_s=wall,
-        delay_ms=delay,
-        cpu_ms_per_job=1000 * cpu / jobs,
+        delay_ms=median_delay_ms(sim.charges, seen_at),
+        cpu_ms_per_job=1000 * cpu / row.jobs,
         peak_mb=peak_mb,
-        requests_per_job=sim.request_counts.total() / jobs,
+        requests_per_job=sim.request_counts.total() / row.jobs,
     )
 
 
-def median_of(count, measure) -> Row:
-    return sorted((measure() for _ in range(count)), key=lambda row: row.wall_s)[count // 2]
+def inline(sim) -> Iterator[Row]:
+    for name in ("ours_asyncio", "sdk_asyncio"):
+        yield contender(sim, name, 500, (8, 12))
 
 
-def headline(sim) -> Iterator[Row]:
-    for name in ("ours_asyncio", "sdk_asyncio", "sdk_asyncio_stream", "bare_aiohttp"):
-        yield contender(sim, name, 500, (15, 25))
+def job_ids(sim) -> Iterator[Row]:
+    for name in ("ours_asyncio", "sdk_asyncio", "sdk_asyncio_stream"):
+        yield contender(sim, name, 500, (15, 25), "job ids")
 
 
-def scale(sim) -> Iterator[Row]:
-    for jobs in (1000, 10_000):
-        yield contender(sim, "ours_asyncio", jobs, (20, 28))
+def sizes(sim) -> Iterator[Row]:
+    for jobs in SIZES:
+        for interface in ("asyncio", "blocking"):
+            for variant in ("", "fields", "ledger", FULL) if interface == "asyncio" else ("", FULL):
+                yield contender(sim, f"ours_{interface}", jobs, (1, 4), variant=variant)
+            yield contender(sim, f"sdk_{interface}", jobs, (1, 4))
+        for variant in ("", FULL):
+            yield command_line(sim, "ours", jobs, (1, 4), variant)
+        yield command_line(sim, "SDK, threads in a script", jobs, (1, 4))
 
 
-def batch(sim) -> Iterator[Row]:
-    for jobs in (1000, 10_000):
-        yield contender(sim, "ours_batch", jobs, (0.2, 1))
-
-
-def single(sim) -> Iterator[Row]:
-    """Start-up included."""
-    for mode in ("inline", "deep"):
-        count = 9 if mode == "inline" else 1  # a polled job takes 5 s, which drowns the start-up
-        for name in ("ours_blocking", "sdk_blocking", "ours_asyncio", "sdk_asyncio"):
-            yield median_of(count, lambda: contender(sim, name, 1, (0.5, 0.5), mode, whole_process=True))  # noqa: B023
-        for who in SCRIPTS:
-            yield median_of(count, lambda: command_line(sim, who, 1, (0.5, 0.5), mode))  # noqa: B023
-    wall = statistics.median(timed([COMMAND, "--help"])[1] for _ in range(9))
-    yield Row("command line", "ours", 0, mode="", answer="", wall_s=wall, note="`--help`")
-
-
-def many(sim) -> Iterator[Row]:
-    cases = [(100, "deep", SHORT), (100, "inline", SHORT), (100, "deep", LARGE), (1000, "deep", SHORT)]
-    for jobs, mode, answer in cases:
-        for name in ("ours_blocking", "sdk_blocking", "ours_asyncio", "sdk_asyncio"):
-            yield contender(sim, name, jobs, (1, 4), mode, answer)
-        for who in SCRIPTS:
-            yield command_line(sim, who, jobs, (1, 4), mode, answer)
-
-
-SCENARIOS = {scenario.__name__: scenario for scenario in (headline, scale, batch, single, many)}
+SCENARIOS = {scenario.__name__: scenario for scenario in (inline, job_ids, sizes)}
 
 
 def rows(only: Sequence[str] = ()) -> Iterator[Row]:

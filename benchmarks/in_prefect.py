@@ -10,25 +10,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
-import psutil
-
-from benchmarks.in_clients import script
-from benchmarks.rows import LARGE, SHORT, Row, median_delay_ms, print_table
+from benchmarks.cases import FULL, SIZES
+from benchmarks.rows import Row, ledger_setting, median_delay_ms, print_table, script
 from brime_common.testing import BRIME_KEY, SimulatorProcess
 from harness.prefect_server import PrefectServer, prefect_server
 
-CONTENDERS = {
-    "ours": "ours",
-    "ours_unreported": "ours, report=False",
-    "ours_batch": "ours",
-    "sdk": "SDK",
-    "sdk_batch": "SDK, threads in one task",
-    "sdk_shared": "SDK, one shared client",
-}
+CONTENDERS = {"ours": "ours", "ours_batch": "ours", "sdk": "SDK", "sdk_batch": "SDK, threads in one task"}
 
 
 @dataclass
@@ -36,16 +27,18 @@ class Bench:
     sim: SimulatorProcess
     server: PrefectServer
 
-    def measure(self, name, jobs, seconds, mode="deep", answer=SHORT) -> Row:
+    def measure(self, name, jobs, seconds, variant="") -> Row:
         interface = "batch task" if name.endswith("batch") else "task" if jobs == 1 else "mapped task"
-        scripted = script(self.sim, jobs, seconds, answer)
-        row = Row(f"Prefect {interface}", CONTENDERS[name], mode=mode, **scripted)
+        who = f"{CONTENDERS[name]}, {variant}".strip(", ")
+        row = Row(f"Prefect {interface}", who, **script(self.sim, jobs, seconds, "inline"))
         server_cpu = self._server_cpu_when_idle()
         try:
-            seen, descriptors = self._run(name, jobs, mode)
+            with tempfile.TemporaryDirectory() as folder:
+                seen = self._run([name, str(jobs), variant], ledger_setting(variant, folder))
         except RuntimeError as error:
             return replace(row, note=f"failed: {error}")
         server_cpu = self._server_cpu_when_idle() - server_cpu
+        tail = seen["ended"] - max(charge.ended_at for charge in self.sim.charges)
         return replace(
             row,
             wall_s=seen["wall"],
@@ -53,25 +46,17 @@ class Bench:
             cpu_ms_per_job=1000 * seen["cpu"] / jobs,
             peak_mb=seen["peak_mb"],
             requests_per_job=self.sim.request_counts.total() / jobs,
-            note=f"{descriptors} descriptors; server {server_cpu:.1f} CPU s",
+            note=f"ended {tail:.1f} s after its last job; server {server_cpu:.1f} CPU s",
         )
 
-    def _run(self, name, jobs, mode):
-        """What the contender measured, and the most descriptors that it was seen to hold."""
-        command = [sys.executable, "-m", "benchmarks.prefect_contenders", name, str(jobs), mode]
-        env = self.server.env | {"BRIME_API_KEY": BRIME_KEY, "BRIME_BASE_URL": self.sim.url}
-        descriptors = 0
-        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
-            with psutil.Popen(command, env=env, stdout=output, stderr=log, stdin=subprocess.DEVNULL) as child:
-                while child.poll() is None:
-                    with suppress(psutil.Error):
-                        descriptors = max(descriptors, child.num_fds())
-                    time.sleep(0.1)
-            output.seek(0)
-            log.seek(0)
-            if not (lines := output.readlines()):
-                raise RuntimeError(log.readlines()[-1].strip()[:100])
-            return json.loads(lines[-1]), descriptors
+    def _run(self, arguments, settings):
+        """What the contender measured."""
+        command = [sys.executable, "-m", "benchmarks.prefect_contenders", *arguments]
+        env = self.server.env | settings | {"BRIME_API_KEY": BRIME_KEY, "BRIME_BASE_URL": self.sim.url}
+        done = subprocess.run(command, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        if not done.stdout:
+            raise RuntimeError(done.stderr.splitlines()[-1].strip()[:100])
+        return json.loads(done.stdout.splitlines()[-1])
 
     def _server_cpu_when_idle(self):
         """The server works through a run's events after it, which must not slow the next contender."""
@@ -88,28 +73,17 @@ class Bench:
 
 
 def fan_out(bench) -> Iterator[Row]:
-    for name in ("ours", "ours_unreported", "sdk", "sdk_shared"):
-        yield bench.measure(name, 200, (15, 25))
+    yield bench.measure("ours", 100, (30, 90))
 
 
-def single(bench) -> Iterator[Row]:
-    for mode in ("inline", "deep"):
-        for name in ("ours", "sdk", "ours_batch", "sdk_batch"):
-            yield bench.measure(name, 1, (0.5, 0.5), mode)
+def sizes(bench) -> Iterator[Row]:
+    for jobs, form in product(SIZES, ("", "_batch")):
+        for variant in ("", FULL):
+            yield bench.measure(f"ours{form}", jobs, (1, 4), variant)
+        yield bench.measure(f"sdk{form}", jobs, (1, 4))
 
 
-def hundred(bench) -> Iterator[Row]:
-    for mode, answer in (("inline", SHORT), ("deep", LARGE)):
-        for name in ("ours", "sdk", "ours_batch", "sdk_batch"):
-            yield bench.measure(name, 100, (1, 4), mode, answer)
-
-
-def thousand(bench) -> Iterator[Row]:
-    for name in ("ours", "ours_unreported", "sdk", "sdk_shared", "ours_batch", "sdk_batch"):
-        yield bench.measure(name, 1000, (1, 4))
-
-
-SCENARIOS = {scenario.__name__: scenario for scenario in (fan_out, single, hundred, thousand)}
+SCENARIOS = {scenario.__name__: scenario for scenario in (fan_out, sizes)}
 
 
 def rows(only: Sequence[str] = ()) -> Iterator[Row]:

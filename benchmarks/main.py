@@ -8,7 +8,6 @@ from importlib import import_module
 from itertools import chain
 from pathlib import Path
 
-from benchmarks.chart import chart
 from benchmarks.rows import print_table
 
 ROOT = Path(__file__).parents[1]
@@ -26,5 +25,4 @@ if __name__ == "__main__":
     output = ROOT / ".work" / "bench"
     output.mkdir(parents=True, exist_ok=True)
     (output / "rows.json").write_text(json.dumps([asdict(row) for row in rows], indent=1))
-    (output / "chart.svg").write_text(chart(rows), encoding="utf-8")
-    print(f"\nThe rows and a chart are in {output}")
+    print(f"\nThe rows are in {output}")

@@ -1,4 +1,4 @@
-"""Runs one flow in a fresh process: `python -m benchmarks.prefect_contenders NAME JOBS MODE`.
+"""Runs one flow in a fresh process: `python -m benchmarks.prefect_contenders NAME JOBS VARIANT`.
 
 The account and the Prefect server come from the environment. The last line printed is what it measured.
 """
@@ -10,13 +10,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from prefect import flow, task
+from prefect import flow, task, unmapped
 
-from benchmarks.rows import saved_at, write_questions
+from benchmarks.cases import options, saved_at, write_questions
 
-name, jobs, mode = sys.argv[1:]
+name, jobs, variant = sys.argv[1:]
 questions = [f"Question {number}?" for number in range(int(jobs))]
-depth = {"depth": "deep"} if mode == "deep" else {}
+asked = options("inline", variant)
 
 
 def each(ask, **options):
@@ -24,7 +24,7 @@ def each(ask, **options):
     if len(questions) == 1:
         states = [ask(questions[0], return_state=True, **options)]
     else:
-        states = ask.map(questions, return_state=True, **options)
+        states = ask.map(questions, return_state=True, **{k: unmapped(v) for k, v in options.items()})
     assert all(state.result().answer for state in states)
     return {question: state.timestamp.timestamp() for question, state in zip(questions, states, strict=True)}
 
@@ -32,13 +32,7 @@ def each(ask, **options):
 def ours():
     from brime_prefect import research
 
-    return lambda: each(research, **depth)
-
-
-def ours_unreported():
-    from brime_prefect import research
-
-    return lambda: each(research, report=False, **depth)
+    return lambda: each(research, **asked)
 
 
 def into_a_folder(answer_all):
@@ -51,14 +45,14 @@ def into_a_folder(answer_all):
 def ours_batch():
     from brime_prefect import research_batch
 
-    options = {"run": "run", "concurrency": len(questions), **depth}
-    return lambda: into_a_folder(lambda folder: research_batch(questions, folder, **options))
+    settings = {"run": "run", "concurrency": len(questions), **asked}
+    return lambda: into_a_folder(lambda folder: research_batch(questions, folder, **settings))
 
 
 def sdk_batch():
     from benchmarks.sdk_batch import answer_file
 
-    return lambda: into_a_folder(lambda folder: task(answer_file)(folder, mode))
+    return lambda: into_a_folder(lambda folder: task(answer_file)(folder, "inline"))
 
 
 def sdk():
@@ -67,19 +61,7 @@ def sdk():
     @task
     def ask(question):
         with Brime() as client:
-            return client.research(question, wait=True, **depth)
-
-    return lambda: each(ask)
-
-
-def sdk_shared():
-    from brime import Brime
-
-    client = Brime()
-
-    @task
-    def ask(question):
-        return client.research(question, wait=True, **depth)
+            return client.research(question)
 
     return lambda: each(ask)
 
@@ -93,4 +75,4 @@ wall, cpu = time.time() - began, time.process_time() - cpu_before
 # Not `ru_maxrss`, which on Linux starts at the parent's size.
 status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
 peak_mb = int(status["VmHWM"].split()[0]) / 1024
-print(json.dumps({"seen_at": seen_at, "wall": wall, "cpu": cpu, "peak_mb": peak_mb}))
+print(json.dumps({"seen_at": seen_at, "ended": began + wall, "wall": wall, "cpu": cpu, "peak_mb": peak_mb}))

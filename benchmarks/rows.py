@@ -1,16 +1,11 @@
 """One measured line of the benchmark table, and the tools that every scenario shares."""
 
-import json
+import random
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from brime_common.testing import Charge
-
-SHORT, LARGE = "short", "1 MB"
+from brime_common.testing import Charge, Plan
 
 
 @dataclass
@@ -18,8 +13,7 @@ class Row:
     interface: str  # such as "asyncio client"
     who: str  # "ours" or "SDK", with a variant after a comma
     jobs: int
-    mode: str = "deep"  # or "inline"
-    answer: str = SHORT
+    mode: str = "inline"  # or "job ids", for deep research on a service that gives them
     job_seconds: str = ""  # how long the simulated jobs took
     wall_s: float | None = None
     delay_ms: float | None = None  # median, from a job's end to its result
@@ -34,7 +28,6 @@ COLUMNS = {
     "interface": "Interface",
     "jobs": "Jobs",
     "mode": "Mode",
-    "answer": "Answer",
     "job_seconds": "Job s",
     "who": "Who",
     "wall_s": "Wall s",
@@ -47,22 +40,23 @@ COLUMNS = {
 }
 
 
-def median_delay_ms(charges: Sequence["Charge"], seen_at: Mapping[str, float]) -> float:
+def median_delay_ms(charges: Sequence[Charge], seen_at: Mapping[str, float]) -> float:
     """`seen_at` maps each question to the `time.time()` at which its result was in hand."""
-    ended_at = {charge.query: charge.ended_at for charge in charges if charge.ended_at}
+    ended_at = {charge.query.splitlines()[0]: charge.ended_at for charge in charges if charge.ended_at}
     return 1000 * statistics.median(seen - ended_at[query] for query, seen in seen_at.items())
 
 
-def write_questions(folder: str, jobs: int) -> Path:
-    path = Path(folder, "questions.txt")
-    path.write_text("".join(f"Question {number}?\n" for number in range(jobs)))
-    return path
+def script(sim, jobs: int, seconds: tuple[float, float], mode: str) -> dict:
+    """Give every contender the same seeded job lengths. Returns the row's description of them."""
+    sim.reset()
+    sim.configure(essays=True, job_ids=mode != "inline")
+    lengths = random.Random(jobs)
+    sim.plan(*(Plan(duration=lengths.uniform(*seconds)) for _ in range(jobs)), match="Question")
+    return {"jobs": jobs, "mode": mode, "job_seconds": "–".join(dict.fromkeys(f"{s:g}" for s in seconds))}
 
 
-def saved_at(folder: str) -> dict[str, float]:
-    """When a batch saved each question's answer."""
-    answers = Path(folder, "run", "answers").iterdir()
-    return {json.loads(path.read_bytes())["question"]: path.stat().st_mtime for path in answers}
+def ledger_setting(variant: str, folder: str) -> dict[str, str]:
+    return {"BRIME_LEDGER": f"{folder}/ledger.db" if "ledger" in variant else ""}
 
 
 def print_table(rows: Iterable[Row]) -> list[Row]:

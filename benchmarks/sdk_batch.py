@@ -1,4 +1,4 @@
-"""A batch as one would write it with the SDK: `python -m benchmarks.sdk_batch FOLDER DEPTH`.
+"""A batch as one would write it with the SDK: `python -m benchmarks.sdk_batch FOLDER MODE`.
 
 It answers FOLDER/questions.txt with one client and a thread for each question, and saves each answer where
 ours would be. It keeps no record or budget and writes no report.
@@ -12,11 +12,11 @@ from pathlib import Path
 from brime import Brime
 
 
-def answer_file(folder, depth):
+def answer_file(folder, mode):
     questions = Path(folder, "questions.txt").read_text().splitlines()
     answers = Path(folder, "run", "answers")
     answers.mkdir(parents=True)
-    options = {"depth": "deep", "wait": True} if depth == "deep" else {}
+    options = {} if mode == "inline" else {"depth": "deep", "wait": True}
 
     def ask(number, question):
         result = client.research(question, **options).model_dump(mode="json")

@@ -2,16 +2,12 @@
 
 from airflow.sdk import DAG
 
+from benchmarks.cases import FIELDS
 from brime_airflow.operators import BrimeResearchBatchOperator, BrimeResearchOperator
 from brime_airflow.sensors import BrimeResearchSensor
 
-DEPTH = "{{ dag_run.conf.depth }}"
-
-with DAG("operator_deferrable"):
-    BrimeResearchOperator(task_id="ask", query="Question 0?", depth=DEPTH, deferrable=True)
-
-with DAG("operator_blocking"):
-    BrimeResearchOperator(task_id="ask", query="Question 0?", depth=DEPTH)
+with DAG("blocking"):
+    BrimeResearchOperator(task_id="ask", query="Question 0?")
 
 for name, mode in {
     "deferrable": {"deferrable": True},
@@ -21,14 +17,14 @@ for name, mode in {
     with DAG(f"sensor_{name}"):
         BrimeResearchSensor(task_id="ask", job_id="{{ dag_run.conf.job_id }}", **mode)
 
-for name, deferrable in {"batch": True, "batch_blocking": False}.items():
-    with DAG(name):
+for prefix, options in {"": {}, "full_": {"fields": FIELDS, "brime_conn_id": "with_ledger"}}.items():
+    with DAG(f"{prefix}batch"):
         BrimeResearchBatchOperator(
             task_id="ask",
             questions="{{ dag_run.conf.folder }}/questions.txt",
             result_path="{{ dag_run.conf.folder }}",
             run="run",
             concurrency=1000,
-            depth=DEPTH,
-            deferrable=deferrable,
+            deferrable=True,
+            **options,
         )

@@ -2,10 +2,14 @@
 
 from airflow.sdk import DAG
 
+from benchmarks.cases import FIELDS, SIZES
 from brime_airflow.operators import BrimeResearchOperator
 
-for jobs in (32, 100, 1000):
-    with DAG(f"mapped_{jobs}"):
-        BrimeResearchOperator.partial(
-            task_id="ask", depth="{{ dag_run.conf.depth }}", deferrable=True, wait_timeout=3600
-        ).expand(query=[f"Question {number}?" for number in range(jobs)])
+DEPTH = "{{ '' if dag_run.conf.mode == 'inline' else 'deep' }}"
+
+for prefix, options in {"": {}, "full_": {"fields": FIELDS, "brime_conn_id": "with_ledger"}}.items():
+    for jobs in (32, *SIZES):
+        with DAG(f"{prefix}mapped_{jobs}"):
+            BrimeResearchOperator.partial(task_id="ask", depth=DEPTH, deferrable=True, **options).expand(
+                query=[f"Question {number}?" for number in range(jobs)]
+            )

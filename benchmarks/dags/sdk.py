@@ -4,19 +4,18 @@ from airflow.sdk import DAG, PokeReturnValue, task
 
 
 @task
-def ask(question, dag_run=None):
+def ask(question):
     from brime import Brime
 
-    deep = {"depth": "deep", "wait": True} if dag_run.conf["depth"] == "deep" else {}
     with Brime() as brime:
-        return brime.research(query=question, **deep).model_dump(mode="json")
+        return brime.research(query=question).model_dump(mode="json")
 
 
 @task(task_id="ask")
 def ask_all(dag_run=None):
     from benchmarks.sdk_batch import answer_file
 
-    answer_file(dag_run.conf["folder"], dag_run.conf["depth"])
+    answer_file(dag_run.conf["folder"], dag_run.conf["mode"])
 
 
 @task.sensor(task_id="ask", poke_interval=5)
@@ -28,15 +27,12 @@ def wait(dag_run=None):
     return PokeReturnValue(status.status == "complete", status.model_dump(mode="json"))
 
 
-with DAG("sdk_operator"):
-    ask("Question 0?")
-
 with DAG("sdk_batch"):
     ask_all()
 
 with DAG("sdk_sensor"):
     wait()
 
-for jobs in (32, 100, 1000):
+for jobs in (1, 32, 100):
     with DAG(f"sdk_mapped_{jobs}"):
         ask.expand(question=[f"Question {number}?" for number in range(jobs)])
