@@ -1,7 +1,4 @@
-"""The Airflow provider. Import from `hooks`, `operators` and `sensors`.
-
-Every task parses its DAG file again, so these modules import the core only where they call it.
-"""
+"""The Airflow provider. Import from `hooks`, `operators` and `sensors`."""
 
 from importlib.util import find_spec
 

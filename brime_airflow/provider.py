@@ -2,6 +2,17 @@
 
 from typing import Any
 
+LEDGER_FIELD: dict[str, Any] = {
+    "label": "Ledger",
+    "description": "Optional. Books every charge and enforces the budget. "
+    "The id of a PostgreSQL connection, a SQLAlchemy URL, or the absolute path of a SQLite file.",
+    "schema": {"type": ["string", "null"]},
+}
+_PLACEHOLDERS = {
+    "Brime": {"host": "https://api.brime.dev", "password": "sk-brime-…"},
+    "Brainstormer": {"host": "https://app.brainstormer.io", "password": "brs_live_…"},
+}
+
 
 def get_provider_info() -> dict[str, Any]:
     return {
@@ -16,12 +27,22 @@ def get_provider_info() -> dict[str, Any]:
         "sensors": _module("sensors"),
         "triggers": _module("triggers"),
         "connection-types": [
-            _connection_type("Brime", key="sk-brime-…", base_url="https://api.brime.dev"),
-            _connection_type("Brainstormer", key="brs_live_…", base_url="https://app.brainstormer.io"),
+            _connection_type("Brime") | {"conn-fields": {"ledger": LEDGER_FIELD}},
+            _connection_type("Brainstormer"),
         ],
+        "extra-links": ["brime_airflow.links.ReportLink"],
         "task-decorators": [
             {"name": "brime_research", "class-name": "brime_airflow.decorators.brime_research_task"}
         ],
+    }
+
+
+def field_behaviour(service: str, hidden_key: str) -> dict[str, Any]:
+    """The connection form. A hook and the provider's info spell one key differently."""
+    return {
+        hidden_key: ["login", "schema", "port", "extra"],
+        "relabeling": {"host": "Base URL", "password": "API key"},
+        "placeholders": dict(_PLACEHOLDERS[service]),
     }
 
 
@@ -29,14 +50,10 @@ def _module(name: str) -> list[dict[str, Any]]:
     return [{"integration-name": "Brime", "python-modules": [f"brime_airflow.{name}"]}]
 
 
-def _connection_type(service: str, key: str, base_url: str) -> dict[str, Any]:
+def _connection_type(service: str) -> dict[str, Any]:
     return {
         "connection-type": service.lower(),
         "hook-name": service,
         "hook-class-name": f"brime_airflow.hooks.{service}Hook",
-        "ui-field-behaviour": {
-            "hidden-fields": ["login", "schema", "port", "extra"],
-            "relabeling": {"host": "Base URL", "password": "API key"},
-            "placeholders": {"host": base_url, "password": key},
-        },
+        "ui-field-behaviour": field_behaviour(service, "hidden-fields"),
     }

@@ -1,146 +1,228 @@
-"""Wait for a job that something else has started. A sensor never buys anything."""
+"""Wait for a job that something else has started. A sensor never buys anything, so it keeps no state."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
-from airflow.sdk import BaseSensorOperator, PokeReturnValue
-from airflow.sdk.exceptions import (
-    AirflowRescheduleException,
-    AirflowSensorTimeout,
-    AirflowSkipException,
-    AirflowTaskTimeout,
+from brime_airflow import compat
+from brime_airflow.compat import (
+    BaseOperator,
+    BaseSensorOperator,
+    Context,
+    PokeReturnValue,
+    XComArg,
+    conf,
+    exceptions,
 )
+from brime_airflow.deferral import defer, payload_of, raise_if_failed
+from brime_airflow.failures import as_job_error, failure, timeout_failure
+from brime_airflow.hooks import BrainstormerHook, BrimeHook, hook_for
+from brime_airflow.payload import Event, Payload, new_payload
+from brime_airflow.reporting import TaskLog, report_success
+from brime_airflow.templates import settings
+from brime_common import InvalidInput, JobError, JobFailed
+from brime_common.adapter import Duration, Follow, Job, WaitOptions, drive, job_kind
 
-import brime_common
-from brime_airflow.base import WAIT_FIELDS, ServiceTask
-from brime_airflow.hooks import BrainstormerHook, BrimeHook
-from brime_airflow.progress import ProgressLog
-from brime_airflow.work import Work, hook_for, job_kind
-from brime_common.http.blocking import drive
-
-if TYPE_CHECKING:
-    from airflow.sdk import Context, XComArg
-
-    from brime_common import JobError
-    from brime_common.engine.job import Job
-
+_WAIT_FIELDS = tuple(WaitOptions.__annotations__)
 # Airflow's names for three of the waiting options.
 _SENSOR_NAMES = {"poke_interval": "poll_interval", "max_wait": "max_poll_interval", "timeout": "wait_timeout"}
 
 
-class JobSensor(ServiceTask, BaseSensorOperator):
-    """A subclass states its `kind` and names the attribute that holds the job's id."""
+def _given(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: parameters[name] for name in _SENSOR_NAMES if parameters[name] is not None}
 
+
+class JobSensor(BaseSensorOperator):
+    """A subclass lists its parameters, and names the two that hold the job's id and the connection."""
+
+    kind: ClassVar[str]
     id_field: ClassVar[str]
+    conn_field: ClassVar[str]
+    ui_color = "#d6ecf3"
 
-    def __init__(
-        self, *, poke_interval: Any = None, max_wait: Any = None, timeout: Any = None, **kwargs: Any
-    ) -> None:
-        given = {"poke_interval": poke_interval, "max_wait": max_wait, "timeout": timeout}
-        given = {name: value for name, value in given.items() if value is not None}
-        super().__init__(**given, **kwargs)
-        for name, value in given.items():
-            if getattr(self, _SENSOR_NAMES[name]) is None:
+    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+        """Takes the `locals()` of a subclass's `__init__`."""
+        for name in (self.id_field, self.conn_field, *_WAIT_FIELDS):
+            setattr(self, name, parameters[name])
+        for name, value in _given(parameters).items():
+            if parameters[_SENSOR_NAMES[name]] is None:
                 setattr(self, _SENSOR_NAMES[name], value)
+        self.deferrable = parameters["deferrable"]
+        if self.deferrable is None:
+            self.deferrable = conf.getboolean("operators", "default_deferrable", fallback=False)
 
     def poke(self, context: Context) -> PokeReturnValue:
         """Look once."""
-        with self._job(self._work()) as job:
+        with self._job(self._payload()) as job:
             result = drive(job.look())
         return PokeReturnValue(result is not None, result and result.model_dump(mode="json"))
 
-    def begin(self, context: Context) -> Any:
-        work = self._work()
-        if isinstance(handed := getattr(self, self.id_field), Mapping) and handed.get("answer"):
-            return self.deliver(context, work, dict(handed))  # the submit was answered at once
-        if self.reschedule and (first_look := context["ti"].get_first_reschedule_date(context)):
-            work["started_at"] = first_look.timestamp()
+    if compat.AIRFLOW < (3, 0):
 
-        with self._job(work) as job:
-            result = drive(job.look() if self.deferrable or self.reschedule else job.run())
-        if result is not None:
-            return self.deliver(context, work, result.model_dump(mode="json"))
-        if self.deferrable:
-            self.hand_over("JobTrigger", work, job.record.model_dump())
-        next_look = job.next_look(context["task_reschedule_count"], since=work["started_at"])
-        raise AirflowRescheduleException(datetime.fromtimestamp(next_look, UTC))  # type: ignore[no-untyped-call]
+        def pre_execute(self, context: Any) -> None:
+            if compat.resumes_too_late(context):
+                with self._running(context):
+                    raise exceptions.AirflowTaskTimeout
+            super().pre_execute(context)
 
-    def running_job_id(self, context: Context) -> str | None:
-        return str(getattr(self, self.id_field))
+    def execute(self, context: Context) -> Any:
+        with self._running(context):
+            payload = self._payload()
+            if isinstance(handed := getattr(self, self.id_field), Mapping) and handed.get("answer"):
+                return self._deliver(context, payload, dict(handed))  # the submit was answered inline
+            looks, first_look = compat.reschedules(context) if self.reschedule else (0, None)
+            if first_look:
+                payload["started_at"] = first_look.timestamp()
 
-    def fail(self, context: Context, error: JobError, exception: BaseException) -> NoReturn:
-        if error.code == "wait_timeout":
-            exception = (AirflowSkipException if self.soft_fail else AirflowSensorTimeout)(str(error))
-        super().fail(context, error, exception)
+            with self._job(payload) as job:
+                result = drive(job.look() if self.deferrable or self.reschedule else job.run())
+            if result is not None:
+                return self._deliver(context, payload, result.model_dump(mode="json"))
+            if self.deferrable:
+                defer(self, "JobTrigger", payload, job.record.model_dump())
+            next_look = datetime.fromtimestamp(job.next_look(looks, since=payload["started_at"]), UTC)
+            raise exceptions.AirflowRescheduleException(next_look)  # type: ignore[no-untyped-call]
+
+    def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
+        with self._running(context):
+            # Not super(): a sensor's own would turn any failure into a skip under `soft_fail`.
+            return BaseOperator.resume_execution(self, next_method, next_kwargs, context)
+
+    def execute_complete(self, context: Context, event: Event, awaited: dict[str, Any] | None = None) -> Any:
+        payload = payload_of(self, event, awaited)
+        raise_if_failed(event)
+        return self._deliver(context, payload, event["result"])
+
+    def _payload(self) -> Payload:
+        options = {"follow": "auto" if self.deferrable else "poll"} | settings(self, _WAIT_FIELDS)
+        return new_payload(self, self.kind, getattr(self, self.conn_field), None, options)
+
+    def _deliver(self, context: Context, payload: Payload, result: dict[str, Any]) -> dict[str, Any]:
+        report_success(self, context, payload, result)
+        return result
 
     @contextmanager
-    def failures_reported(self, context: Context) -> Iterator[None]:
-        try:
-            with super().failures_reported(context):
-                yield
-        except (Exception, AirflowTaskTimeout) as error:
-            if self.never_fail and not isinstance(error, AirflowRescheduleException):
-                raise AirflowSkipException(str(error)) from error
-            raise
-
-    def may_retry(self, error: JobError) -> bool:
-        # Looking again cannot revive a job that has failed.
-        return error.retryable and not isinstance(error, brime_common.JobFailed)
-
-    def _work(self) -> Work:
-        return self.new_work(
-            None, {"follow": "auto" if self.deferrable else "poll"} | self.settings(WAIT_FIELDS)
-        )
-
-    @contextmanager
-    def _job(self, work: Work) -> Iterator[Job[Any]]:
-        progress = ProgressLog(self.log)
-        with hook_for(work).get_conn() as client:
+    def _job(self, payload: Payload) -> Iterator[Job[Any]]:
+        log = TaskLog(self.log)
+        with hook_for(payload).get_conn() as client:
             yield client.job(
                 job_kind(self.kind),
                 None,
-                work["options"],
+                payload["options"],
                 job_id=getattr(self, self.id_field),
-                on_event=progress.event,
-                on_notice=progress.notice,
+                on_event=log.event,
+                on_notice=log.notice,
             )
+
+    @contextmanager
+    def _running(self, context: Context) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.AirflowRescheduleException:
+            raise
+        except (Exception, exceptions.AirflowTaskTimeout) as cause:
+            exception = self._failure(context, cause)
+            if self.never_fail:
+                raise exceptions.AirflowSkipException(str(exception)) from cause
+            raise exception from cause.__cause__
+
+    def _failure(self, context: Context, cause: BaseException) -> BaseException:
+        if isinstance(cause, compat.TIMEOUTS):
+            return timeout_failure(self, context, self.kind, str(getattr(self, self.id_field)))
+        if not isinstance(cause, JobError | InvalidInput):
+            return cause
+        error = as_job_error(cause)
+        # Looking again cannot revive a job that has failed.
+        exception = failure(
+            self, context, self.kind, error, error.retryable and not isinstance(error, JobFailed)
+        )
+        if error.code != "wait_timeout":
+            return exception
+        return (exceptions.AirflowSkipException if self.soft_fail else exceptions.AirflowSensorTimeout)(
+            str(error)
+        )
 
 
 class BrimeResearchSensor(JobSensor):
-    """Wait for deep research. Returns what `BrimeResearchOperator` does."""
+    """Wait for research that has a job id. Returns what `BrimeResearchOperator` does.
+
+    Args:
+        job_id: The job's id, or whatever that operator returned with `wait_for_completion=False`.
+        brime_conn_id: The connection.
+        deferrable: Wait in a triggerer, whatever the `mode`. By default `[operators] default_deferrable`.
+        poke_interval, max_wait, timeout: Airflow's names for `poll_interval`, `max_poll_interval` and
+            `wait_timeout`.
+        follow, poll_interval, max_poll_interval, wait_timeout, accept_partial: The waiting options, as for
+            `BrimeResearchOperator`.
+        max_attempts, idempotency_key: Have no effect, since a sensor buys nothing.
+    """
 
     kind = "research"
     id_field = "job_id"
     conn_field = "brime_conn_id"
-    template_fields: Sequence[str] = (id_field, *WAIT_FIELDS, conn_field)
+    template_fields: Sequence[str] = (id_field, *_WAIT_FIELDS, conn_field)
 
     def __init__(
-        self, *, job_id: str | XComArg, brime_conn_id: str = BrimeHook.default_conn_name, **kwargs: Any
+        self,
+        *,
+        job_id: str | XComArg,
+        brime_conn_id: str = BrimeHook.default_conn_name,
+        deferrable: bool | None = None,
+        poke_interval: Duration | None = None,
+        max_wait: Duration | None = None,
+        timeout: Duration | None = None,
+        follow: Follow | str | None = None,
+        poll_interval: Duration | str | None = None,
+        max_poll_interval: Duration | str | None = None,
+        wait_timeout: Duration | str | None = None,
+        max_attempts: int | str | None = None,
+        accept_partial: bool | str | None = None,
+        idempotency_key: str | None = None,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.job_id = job_id
-        self.brime_conn_id = brime_conn_id
+        super().__init__(**_given(locals()), **kwargs)
+        self.set_parameters(locals())
 
 
 class BrainstormerBuildSensor(JobSensor):
-    """Wait for a build. Returns what `BrainstormerBuildOperator` does."""
+    """Wait for a build. Returns what `BrainstormerBuildOperator` does.
+
+    Args:
+        build_id: The build's id.
+        brainstormer_conn_id: The connection.
+        deferrable: Wait in a triggerer, whatever the `mode`. By default `[operators] default_deferrable`.
+        poke_interval, max_wait, timeout: Airflow's names for `poll_interval`, `max_poll_interval` and
+            `wait_timeout`.
+        follow, poll_interval, max_poll_interval, wait_timeout, accept_partial: The waiting options, as for
+            `BrimeResearchOperator`.
+        max_attempts, idempotency_key: Have no effect, since a sensor buys nothing.
+    """
 
     kind = "build"
     id_field = "build_id"
     conn_field = "brainstormer_conn_id"
-    template_fields: Sequence[str] = (id_field, *WAIT_FIELDS, conn_field)
+    template_fields: Sequence[str] = (id_field, *_WAIT_FIELDS, conn_field)
 
     def __init__(
         self,
         *,
         build_id: str | XComArg,
         brainstormer_conn_id: str = BrainstormerHook.default_conn_name,
+        deferrable: bool | None = None,
+        poke_interval: Duration | None = None,
+        max_wait: Duration | None = None,
+        timeout: Duration | None = None,
+        follow: Follow | str | None = None,
+        poll_interval: Duration | str | None = None,
+        max_poll_interval: Duration | str | None = None,
+        wait_timeout: Duration | str | None = None,
+        max_attempts: int | str | None = None,
+        accept_partial: bool | str | None = None,
+        idempotency_key: str | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.build_id = build_id
-        self.brainstormer_conn_id = brainstormer_conn_id
+        super().__init__(**_given(locals()), **kwargs)
+        self.set_parameters(locals())

@@ -1,4 +1,4 @@
-"""The waits, as they run in a triggerer. A trigger may restart, or run twice at once."""
+"""The waits, as they run in a triggerer. A trigger may restart from its arguments, or run twice at once."""
 
 from __future__ import annotations
 
@@ -6,106 +6,134 @@ import asyncio
 import time
 from abc import abstractmethod
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-import brime_common
-from brime_airflow.progress import TriggerProgressLog
-from brime_airflow.work import (
-    Outcome,
-    Work,
-    hook_for,
-    job_kind,
-    refused,
-    require_known_format,
-)
+from brime_airflow.failures import as_job_error
+from brime_airflow.hooks import hook_for
+from brime_airflow.payload import Event, Payload, require_version
+from brime_airflow.reporting import TriggerLog
+from brime_airflow.storage import open_batch
+from brime_airflow.stores import Superseded, TriggerStore
+from brime_airflow.threads import off_loop
+from brime_common import InvalidInput, JobError, JobRecord, NotSent
+from brime_common.adapter import AsyncClient, Job, job_kind
+
+# The scheduler fails a task that resumes before the executor has reported the end of its first process.
+MIN_DEFERRAL = 10.0
+# Longer than a read and a write of a Variable take: see `TriggerStore.before_send`.
+SETTLE_TIME = 0.25
 
 
 class ServiceTrigger(BaseTrigger):
-    """Fires once, with an `Outcome`. Its arguments name a connection and hold no key."""
+    """Fires once, with an `Event`. Its arguments name a connection and hold no key."""
 
-    def __init__(self, work: Work, record: dict[str, Any] | None = None) -> None:
+    def __init__(self, work: Payload, record: dict[str, Any] | None = None) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        require_known_format(work)
-        self.work = work
+        require_version(work)
+        self.payload = work
         self.record = record
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return f"{type(self).__module__}.{type(self).__name__}", {"work": self.work, "record": self.record}
+        return f"{type(self).__module__}.{type(self).__name__}", {"work": self.payload, "record": self.record}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        outcome = Outcome(work=self.work)
-        give_up_at = self.work["give_up_at"]
+        event = Event(work=self.payload.copy())
+        not_before, give_up_at = time.time() + self._pause(MIN_DEFERRAL), self.payload["give_up_at"]
         # The scheduler would notice `execution_timeout` only at its next check, up to 15 s late.
         limit = asyncio.timeout(give_up_at and give_up_at - time.time())
         try:
-            async with limit, await hook_for(self.work).aget_conn() as client:
-                await self.wait(client, outcome)
-        except brime_common.JobError as error:
-            outcome["error"] = error.to_dict()
-        except brime_common.InvalidInput as error:
-            outcome["error"] = refused(error).to_dict()
+            async with limit, await hook_for(self.payload).aget_conn() as client:
+                await self.wait(client, event)
+        except (JobError, InvalidInput) as error:
+            event["error"] = as_job_error(error).to_dict()
         except TimeoutError:
             if not limit.expired():
                 raise
-            outcome["overdue"] = "result" not in outcome
-        yield TriggerEvent(outcome)  # type: ignore[no-untyped-call]
+            event["overdue"] = "result" not in event
+        if give_up_at:  # leave the worker time to deliver
+            not_before = min(not_before, give_up_at - MIN_DEFERRAL)
+        await asyncio.sleep(not_before - time.time())
+        yield TriggerEvent(event)  # type: ignore[no-untyped-call]
 
     @abstractmethod
-    async def wait(self, client: Any, outcome: Outcome) -> None:
+    async def wait(self, client: AsyncClient, event: Event) -> None:
         """Fill in what was learned."""
+
+    def _pause(self, seconds: float) -> float:
+        """For a guard against another process. `airflow dags test` has none, and sets no task instance."""
+        return hook_for(self.payload).clock.pause(seconds) if self.task_instance else 0
 
 
 class JobTrigger(ServiceTrigger):
-    """Follows a job, runs an inline call, or sleeps until a resubmission is due."""
+    """Sends research, a search or an extract, and follows any job. Only a worker submits a build."""
 
-    async def wait(self, client: Any, outcome: Outcome) -> None:
-        work, progress = self.work, TriggerProgressLog(self.log)
+    async def wait(self, client: AsyncClient, event: Event) -> None:
+        payload, log = event["work"], TriggerLog(self.log)
+        store = TriggerStore(payload["state"], self._pause(SETTLE_TIME)) if "state" in payload else None
+        if store:
+            await self._refresh(store)
+            payload["request"] = store.entry.get("large_request", payload["request"])
         job = client.job(
-            job_kind(work["kind"]),
-            work["request"],
-            work["options"],
-            record=brime_common.JobRecord.model_validate(self.record),
-            on_event=progress.event,
-            on_notice=progress.notice,
+            job_kind(payload["kind"]),
+            payload["request"],
+            payload["options"],
+            store=store,
+            record=JobRecord.model_validate(self.record) if self.record else None,
+            on_event=log.event,
+            on_notice=log.notice,
         )
         try:
-            if (result := await job.wait_once()) is not None:
-                outcome["result"] = result.model_dump(mode="json")
+            result = await self._run_job(job, store)
         finally:
-            outcome["record"] = job.record.model_dump()
+            record = event["record"] = job.record.model_dump()
+            # A second copy's sends count too.
+            missed = store.record.sends - job.record.sends if store and store.record else 0
+            if missed > 0 and store:
+                record |= {name: store.entry["value"][name] for name in ("sends", "spent")}
+        if result is None:
+            record["not_before"] = 0  # slept through here, whatever the worker's clock says
+        else:
+            event["result"] = result.model_dump(mode="json")
+            event["result"]["attempts"] += max(missed, 0)
+
+    async def _run_job(self, job: Job[Any], store: TriggerStore | None) -> Any:
+        while True:
+            with suppress(Superseded):
+                await job.resume()
+                return await self._advance(job)
+            await self._refresh(store)
+
+    async def _advance(self, job: Job[Any]) -> Any:
+        """The result, or None if the next step is the worker's."""
+        result = None
+        if self.payload.get("submit_only") and not job.submits_here:
+            return (await job.submit()).result
+        while result is None and not job.submits_here:
+            result = await job.wait_once()
+        return result or await job.wait_once()  # sleeps until the next submit is due
+
+    @staticmethod
+    async def _refresh(store: TriggerStore | None) -> None:
+        if store and not await store.refresh():
+            raise NotSent(
+                "The Variable that records what this task has bought was deleted while the task waited.",
+                code="state_unavailable",
+                retryable=True,
+                remedy="A retry or a clear starts afresh.",
+            )
+
+
+class ExtractTrigger(JobTrigger):
+    """The name under which the first release stored its extracts."""
 
 
 class BatchTrigger(ServiceTrigger):
-    """Safe to repeat: the run resumes from its folder, whose lease lets one copy work at a time."""
+    """Fetches a batch's answers into its folder, from which a repeat resumes. The worker reads them."""
 
-    async def wait(self, client: Any, outcome: Outcome) -> None:
-        request, progress = dict(self.work["request"] or {}), TriggerProgressLog(self.log)
-        questions, result_path = await asyncio.to_thread(
-            _batch_input, request.pop("result_path"), request["run"]
-        )
-        manifest = await client.research_batch(
-            questions,
-            result_path,
-            on_progress=progress.event,
-            on_notice=progress.notice,
-            **request,
-            **self.work["options"],
-        )
-        outcome["result"] = manifest.model_dump(mode="json")
-
-
-def _batch_input(address: str, run: str) -> tuple[list[Any], Any]:
-    from brime_airflow.batch_files import open_path, read_question_list
-
-    result_path = open_path(address)
-    return read_question_list(result_path, run), result_path
-
-
-class ExtractTrigger(ServiceTrigger):
-    """Safe to repeat: the service deduplicates each call on its key."""
-
-    async def wait(self, client: Any, outcome: Outcome) -> None:
-        result = await client.extract(**(self.work["request"] or {}), **self.work["options"])
-        outcome["result"] = result.model_dump(mode="json")
+    async def wait(self, client: AsyncClient, event: Event) -> None:
+        log = TriggerLog(self.log)
+        batch = await off_loop(lambda: open_batch(self.payload))
+        await batch.fetch(client, log.event, log.notice)

@@ -2,7 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from airflow.sdk import Param, dag, task
+try:
+    from airflow.sdk import Param, dag, task
+except ImportError:  # Airflow 2
+    from airflow.decorators import dag, task
+    from airflow.models.param import Param
 
 from brime_airflow.operators import BrimeResearchOperator
 
@@ -18,9 +22,8 @@ def brime_daily_research():
     research = BrimeResearchOperator(
         task_id="research",
         query="{{ params.question }}",
-        depth="deep",
         deferrable=True,
-        retries=2,  # a retry reattaches to the running job
+        retries=2,
         execution_timeout=timedelta(minutes=30),
     )
 

@@ -5,16 +5,19 @@ Create the pool first. Without `--include-deferred` it would not count the tasks
     airflow pools set brime 4 "Brime jobs in flight" --include-deferred
 """
 
-from airflow.sdk import dag, task
+try:
+    from airflow.sdk import dag, task
+except ImportError:  # Airflow 2
+    from airflow.decorators import dag, task
 
 
-@dag(tags=["brime"])
+@dag(schedule=None, tags=["brime"])
 def brime_mapped_questions():
     @task
     def materials() -> list[str]:
         return ["lithium", "cobalt", "nickel"]
 
-    @task.brime_research(depth="deep", deferrable=True, pool="brime")
+    @task.brime_research(deferrable=True, pool="brime")
     def outlook(material: str) -> str:
         return f"What is the supply outlook for {material}?"
 

@@ -1,17 +1,27 @@
-"""Start research early, do other work meanwhile, and collect the answer when it is needed."""
+"""Start research early, do other work meanwhile, and collect the answer when it is needed.
+
+This saves time only if the service gives a job id. If it answers inline, `submit` waits for the answer,
+and `collect` passes it on.
+"""
 
 from datetime import timedelta
 
-from airflow.sdk import dag, task
+try:
+    from airflow.sdk import dag, task
+except ImportError:  # Airflow 2
+    from airflow.decorators import dag, task
 
 from brime_airflow.operators import BrimeResearchOperator
 from brime_airflow.sensors import BrimeResearchSensor
 
 
-@dag(tags=["brime"])
+@dag(schedule=None, tags=["brime"])
 def brime_submit_then_sense():
     submit = BrimeResearchOperator(
-        task_id="submit", query="Who makes sodium-ion cells at scale?", wait_for_completion=False
+        task_id="submit",
+        query="Who makes sodium-ion cells at scale?",
+        wait_for_completion=False,
+        deferrable=True,
     )
 
     @task

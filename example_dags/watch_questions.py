@@ -3,7 +3,11 @@
 import os
 from datetime import datetime
 
-from airflow.sdk import Param, dag, task
+try:
+    from airflow.sdk import Param, dag, task
+except ImportError:  # Airflow 2
+    from airflow.decorators import dag, task
+    from airflow.models.param import Param
 
 from brime_airflow.operators import BrimeResearchBatchOperator
 
@@ -23,7 +27,7 @@ QUESTIONS = [
         "questions": Param(QUESTIONS, type=["array", "string"], description="A list, or the path of a file"),
         # On more than one machine, use an object store: s3://aws_default@bucket/research
         "result_path": Param(os.environ.get("BRIME_RESULT_PATH", "~/brime-results"), type="string"),
-        "max_credits": Param(100, type=["number", "null"]),
+        "max_credits": Param(100, type="number"),
     },
     render_template_as_native_obj=True,  # so that `questions` arrives as a list
     tags=["brime"],
@@ -34,7 +38,6 @@ def brime_watch_questions():
         questions="{{ params.questions }}",
         result_path="{{ params.result_path }}",
         max_credits="{{ params.max_credits }}",
-        depth="deep",
         deferrable=True,
         retries=2,  # a retry resumes the run
     )
@@ -45,7 +48,7 @@ def brime_watch_questions():
 
     @task
     def alert(manifest: dict) -> None:
-        print(f"{manifest['changed']} of {manifest['questions']} answers changed: {manifest['report_html']}")
+        print(manifest["digest"], manifest["report_html"], sep="\n")
 
     anything_changed(research.output) >> alert(research.output)
 

@@ -2,7 +2,8 @@
 
 from brime_airflow.operators.batch import BrimeResearchBatchOperator
 from brime_airflow.operators.brainstormer import BrainstormerBuildOperator
-from brime_airflow.operators.brime import BrimeExtractOperator, BrimeResearchOperator, BrimeSearchOperator
+from brime_airflow.operators.lookups import BrimeExtractOperator, BrimeSearchOperator
+from brime_airflow.operators.research import BrimeResearchOperator
 
 __all__ = [
     "BrainstormerBuildOperator",

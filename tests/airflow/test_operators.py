@@ -299,7 +299,7 @@ def test_a_retried_extract_pays_once(dag, run, sim, deferrable):
         task_id="extract", urls=urls, retries=1, post_execute=fail_once, deferrable=deferrable
     )
     assert run(dag).state == "success"
-    assert (len(sim.requests), len(sim.charges)) == (2, 1)
+    assert (len(sim.requests), len(sim.charges)) == (1, 1)
 
 
 def test_no_variable_stays_behind_unless_there_is_a_job_to_reattach_to(dag, run, sim, deferrable):

@@ -8,8 +8,7 @@ import pytest
 from airflow.sdk import Connection
 from airflow.secrets import BaseSecretsBackend
 
-from brime_airflow.batch_files import write_question_list
-from brime_airflow.progress import ProgressLog
+from brime_airflow.reporting import TaskLog
 from brime_airflow.triggers import BatchTrigger, JobTrigger
 from brime_common import BrimeClient, JobRecord
 from brime_common.testing import BRIME_KEY, Plan
@@ -111,7 +110,7 @@ def test_remote_text_stays_one_plain_line_in_the_log():
         def info(self, template, *values):
             self.append(template % values)
 
-    progress = ProgressLog(log := Log())
+    progress = TaskLog(log := Log())
     for text in ("100%s\n\x1b[31mred", "::group::hidden", "::group::hidden"):
         progress.notice(text)
     assert log == ["100%s [31mred", ":: group::hidden"]

@@ -1,0 +1,60 @@
+"""A batch's folder, as worker and triggerer both reach it. All calls block."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from brime_airflow.compat import ObjectStoragePath
+from brime_airflow.payload import Payload
+from brime_common import InvalidInput
+
+if TYPE_CHECKING:
+    from brime_common.adapter import Batch, Extractor
+
+_USE_A_CONNECTION = "name a connection, as in s3://conn_id@bucket/path"
+
+
+def is_location(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) or hasattr(value, "storage_options")
+
+
+def address_of(path: Any, parameter: str) -> str:
+    """A path as text that holds no secret, and means the same in another process."""
+    if not is_location(path) or not str(path).strip():
+        raise InvalidInput(f"{parameter}: must be a path or a URL")
+    options = {
+        name: value for name, value in getattr(path, "storage_options", {}).items() if value is not None
+    }
+    conn_id = options.pop("conn_id", None) or getattr(path, "conn_id", None)
+    if options:  # dropping them could send the files to another service
+        raise InvalidInput(f"{parameter}: cannot carry {', '.join(options)}; {_USE_A_CONNECTION}")
+    address = f"{path.protocol}://{conn_id}@{path.path}" if conn_id and path.protocol else str(path)
+    if "://" not in address:
+        return str(Path(address).expanduser().absolute())
+    if urlsplit(address).password:
+        raise InvalidInput(f"{parameter}: must hold no password; {_USE_A_CONNECTION}")
+    return address
+
+
+def open_path(address: str) -> Any:
+    """`s3://conn_id@bucket/path` takes its credentials from an Airflow connection."""
+    if not urlsplit(address).username:
+        return address
+    return ObjectStoragePath(address)
+
+
+def open_file(address: str) -> Any:
+    """As a path object, which is how a batch tells a file of questions from a question."""
+    from upath import UPath
+
+    return UPath(path) if isinstance(path := open_path(address), str) else path
+
+
+def open_batch(payload: Payload, extractor: Extractor | None = None) -> Batch:
+    from brime_common.adapter import Batch  # slow to import, and only a batch needs it
+
+    arguments = {**(payload["request"] or {}), **payload["options"]}
+    return Batch.open(open_path(arguments.pop("result_path")), **arguments, extractor=extractor)
