@@ -17,8 +17,8 @@ def pytest_configure():
 
 
 @pytest.fixture
-def campaign(request):
-    with Campaign(request.config.option.seed, request.config.option.scale) as running:
+def campaign(request, tmp_path, job_ids):
+    with Campaign(tmp_path, request.config.option.seed, request.config.option.scale, job_ids) as running:
         yield running
 
 

@@ -3,6 +3,7 @@
 import json
 import time
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 
 import psutil
@@ -36,10 +37,12 @@ def airflow(home, dag_file, settings):
 
 def outcome_of(run, task):
     if task["state"] == "success":
-        return {"result": run.xcom(task["task_id"], map_index=task["map_index"])}
+        ended = datetime.fromisoformat(task["end_date"]).timestamp()
+        return {"result": run.xcom(task["task_id"], map_index=task["map_index"]), "ended": ended}
     return {"error": run.xcom(task["task_id"], "error", task["map_index"])}
 
 
+@pytest.mark.parametrize("job_ids", [False], ids=["inline"])
 def test_airflow_campaign(campaign, tmp_path, figures):
     (tmp_path / "groups.json").write_text(json.dumps(campaign.as_json()))
     builds = campaign.services["plain"].url
@@ -47,7 +50,9 @@ def test_airflow_campaign(campaign, tmp_path, figures):
         "brainstormer_default", "brainstormer", builds, BRAINSTORMER_KEY
     )
     for name, service in campaign.services.items():
-        settings |= connection_setting(name, "brime", service.url, BRIME_KEY)
+        connection = {"conn_type": "brime", "host": service.url, "password": BRIME_KEY}
+        settings[f"AIRFLOW_CONN_{name.upper()}"] = json.dumps(connection | {"extra": {"ledger": "ledger"}})
+    settings["AIRFLOW_CONN_LEDGER"] = campaign.ledger_url
 
     with airflow(tmp_path, "campaign.py", settings) as cluster:
         run, began = cluster.api.trigger("campaign"), time.monotonic()
@@ -62,10 +67,8 @@ def test_airflow_campaign(campaign, tmp_path, figures):
 
     # Each triggerer that runs a try's trigger writes a log of its own.
     triggerers = Counter(log.with_suffix("").with_suffix("") for log in tmp_path.rglob("*.trigger.*.log"))
-    worker_logs = [log.read_text() for log in tmp_path.rglob("attempt=?.log")]
     recovered = {
         "tasks that Airflow retried": sum(task["try_number"] > 1 for task in tasks),
-        "retries that reattached to a job": sum("Reattaching to" in log for log in worker_logs),
         "tries whose trigger ran in more than one triggerer": sum(n > 1 for n in triggerers.values()),
     }
     figures |= recovered

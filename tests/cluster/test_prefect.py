@@ -52,16 +52,15 @@ def test_prefect_campaign(campaign, dask, figures):
     urls = {name: service.url for name, service in campaign.services.items()}
     began = time.monotonic()
     with blows_falling(campaign, dask, {"worker": WORKERS}) as blows:
-        outcomes = run_flow(
-            dask, "campaign", groups=campaign.as_json(), urls=urls, result_path=str(dask.home / "results")
-        )
+        arguments = {"urls": urls, "ledger": campaign.ledger_url, "folder": str(campaign.folder)}
+        outcomes = run_flow(dask, "campaign", groups=campaign.as_json(), **arguments)
     figures["seconds"] = round(time.monotonic() - began)
 
     logs = "".join(log.read_text() for log in dask.home.glob("*.log"))
     recovered = {
         "paused workers that Dask gave up on": logs.count("Worker failed to heartbeat"),
         "jobs reattached to": logs.count("Reattaching to"),
-        "results taken from an earlier try": logs.count("An earlier try of this run has the result"),
+        "results taken from an earlier try": logs.count("An earlier try has the result"),
     }
     figures |= recovered
     audit(campaign, outcomes, blows, figures)
