@@ -45,9 +45,11 @@ def _wrongs(group, subject, outcome, charges, tries_began):
         given = result.get("job_id") or result.get("build_id"), result.get("answer") or result["agent_slug"]
         if given not in [(each.job_id, each.answer) for each in charges if each.outcome == "complete"]:
             yield f"green with a result that the service did not give: {result}"
-        if fields := group.options.get("fields"):
-            if result["fields"] != json.loads(json.dumps(truth(subject, 0, fields).values, default=str)):
-                yield f"green with wrong values: {result['fields']}"
+        fields = group.options.get("fields")
+        if fields and result["fields"] != json.loads(
+            json.dumps(truth(subject, 0, fields).values, default=str)
+        ):
+            yield f"green with wrong values: {result['fields']}"
         if charges and charges[-1].at > outcome["ended"]:
             yield f"paid for after its answer was saved: {charges}"
     elif outcome["error"]["code"] != ("submit_uncertain" if group.kind == "build" else "over_budget"):

@@ -16,7 +16,7 @@ from brime_common.engine.options import Duration, Follow, arguments, split_optio
 from brime_common.engine.progress import log
 from brime_common.engine.store import JobStore
 from brime_common.errors import JobError
-from brime_common.fields import Extractor, Fields
+from brime_common.fields import Extractor, Fields, Tolerance
 from brime_common.services.brime.events import ResearchEvent
 from brime_common.services.brime.lookups import EXTRACT, SEARCH
 from brime_common.services.brime.requests import Depth, IncludeAnswer, SearchDepth, TimeRange, Topic
@@ -33,6 +33,7 @@ from brime_common.services.brime.values import check_extractor, read_values
 
 if TYPE_CHECKING:
     from brime_common import BatchProgress, Manifest
+    from brime_common.batch.batch import Batch
 
 Questions = Iterable[str | Mapping[str, Any]]
 OnEvent = Callable[[ResearchEvent], object]
@@ -194,22 +195,64 @@ class AsyncBrimeClient(AsyncClient):
     async def research_batch(
         self,
         /,
-        questions: Questions,
+        questions: Questions | os.PathLike[str],
         result_path: str | os.PathLike[str],
         *,
+        run: str | None = None,
+        max_credits: float | None = None,
+        concurrency: int | None = None,
+        reuse_for: Duration | None = None,
+        allow_failures: bool | int | None = None,
+        retry_failed: bool | None = None,
+        template: str | None = None,
+        column: str | None = None,
+        fields: Fields | None = None,
+        tolerance: Tolerance | None = None,
+        extractor: Extractor | None = None,
+        storage_options: dict[str, Any] | None = None,
+        depth: Depth | None = None,
+        max_rounds: int | None = None,
+        topic: Topic | None = None,
+        max_results: int | None = None,
+        time_range: TimeRange | None = None,
+        fast: bool | None = None,
+        scrape: bool | None = None,
+        query_gen: bool | None = None,
         on_progress: "Callable[[BatchProgress], object] | None" = None,
         on_notice: Callable[[str], object] | None = None,
-        **options: Any,
+        follow: Follow | None = None,
+        poll_interval: Duration | None = None,
+        max_poll_interval: Duration | None = None,
+        wait_timeout: Duration | None = None,
+        max_attempts: int | None = None,
+        accept_partial: bool | None = None,
+        **unknown: Never,
     ) -> "Manifest":
-        """Answer many questions into `result_path/run/`. The same `run` again resumes."""
+        """Answer a list of questions into a folder, and report what changed since the last run.
 
-        def checked_batch() -> Any:
-            from brime_common.batch.batch import Batch  # like the checks, too slow for the loop
-
-            return Batch(questions, result_path, **options)
-
-        batch = await asyncio.to_thread(checked_batch)
-        return cast("Manifest", await batch.run(self, on_progress, on_notice))
+        Args:
+            questions: Strings, mappings with a `question`, rows for a `template`, or a file's `Path`.
+            result_path: The folder or object-store URL for all runs.
+            run: This run's subfolder. The same name again resumes it.
+            max_credits: A hard cap for the run, across resumes.
+            concurrency: A fixed number of jobs in flight. By default it adapts to the service.
+            reuse_for: Take an earlier run's answer, at no cost, if it is no older than this.
+            allow_failures: True, or the most questions that may go unanswered without an error.
+            retry_failed: Ask the questions of this run that failed permanently again.
+            template: Makes a question of each row, as in "Who runs {company}?".
+            column: The question column of a file.
+            fields, extractor: As for `research`. With fields, only they decide what has changed.
+            tolerance: Moves of a field that are no change, such as `{"funding_usd": "5%"}`.
+            storage_options: Passed to fsspec.
+            depth, max_rounds, topic, max_results, time_range, fast, scrape, query_gen: As for `research`.
+            on_progress: Gets each finished question.
+            on_notice: Gets a line for each submit, retry and warning.
+            follow, poll_interval, max_poll_interval, wait_timeout, max_attempts, accept_partial:
+                The waiting options of each question, as for `research`.
+        """
+        options = arguments(locals(), "questions", "result_path", "on_progress", "on_notice")
+        batch = await asyncio.to_thread(_batch, questions, result_path, options)
+        return await batch.run(self, on_progress, on_notice)
 
     async def search(
         self,
@@ -288,6 +331,13 @@ class AsyncBrimeClient(AsyncClient):
                 raise
         else:
             raise self.http.foreign_reply()
+
+
+def _batch(questions: Any, result_path: Any, options: Mapping[str, Any]) -> "Batch":
+    """The import and the checks are both too slow for an event loop."""
+    from brime_common.batch.batch import Batch
+
+    return Batch(questions, result_path, **options)
 
 
 class BrimeClient(BlockingClient[AsyncBrimeClient]):
