@@ -13,18 +13,23 @@ LONGEST_URL = 2_000
 
 _ENTITIES = {"<": "&lt;", "&": "&amp;", "!": "&#33;", "~": "&#126;", ":": "&#58;", "|": "&#124;"}
 _ACTIVE = r"[\\<\[`{] | !(?=\[) | ~(?=~) | :(?=::)"
+# Each pattern first looks ahead for its opening characters, which makes it several times quicker.
 _IN_A_LINE = re.compile(
-    rf"{_ACTIVE} | [\]*|#] | !$ | ~ | &(?=\#?\w+;) | (?<![^\W_])_ | _(?![^\W_])", re.VERBOSE
+    rf"""(?=[\\<\[`{{!~:\]*|\#&_])
+    (?: {_ACTIVE} | [\]*|\#] | !$ | ~ | &(?=\#?\w+;) | (?<![^\W_])_ | _(?![^\W_]) )""",
+    re.VERBOSE,
 )
 _IN_PROSE = re.compile(
-    rf"""
+    rf"""(?=[\\<\[`{{!~:]) (?:
       \[ (?P<label>[^\[\]\n]{{1,300}}+) \]
       \( (?P<url>(?i:https?)://(?:[^\s()]|\([^\s()]{{0,200}}+\)){{1,2000}}+) \)
     | (?P<harmless> \[[0-9]{{1,3}}\](?!\s*+[(:]) | `[\w .,/=+-]{{1,100}}+` )   # a citation; plain code
     | {_ACTIVE}
-    """,
+    )""",
     re.VERBOSE,
 )
+_BOLD = re.compile(r"\*\*([^\s*][^*\n]{0,500}+)(?<!\s)\*\*")
+_LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 
 
 def is_web_url(url: str) -> bool:
@@ -44,7 +49,23 @@ def link(label: str, web_url: str) -> str:
 
 def prose(text: str) -> str:
     """Keeps headings, emphasis, lists, tables and http(s) links. The rest shows as it was written."""
-    return _IN_PROSE.sub(_kept_or_escaped, without_controls(text))
+    text = _LINE_BREAK.sub(" ", without_controls(text))  # a table's cell has no other way to break a line
+    return _IN_PROSE.sub(_kept_or_escaped, mend_bold(text, "\u2060"))
+
+
+def mend_bold(text: str, filler: str) -> str:
+    """Markdown sees no bold in を**0.5％**に, where a mark stands between punctuation and a letter.
+
+    An invisible `filler` on the inner side of that mark counts as a letter.
+    """
+
+    def mended(match: re.Match[str]) -> str:
+        inner, start, end = match[1], match.start(), match.end()
+        opening = filler if text[start - 1 : start].isalnum() and not inner[0].isalnum() else ""
+        closing = filler if text[end : end + 1].isalnum() and not inner[-1].isalnum() else ""
+        return f"**{opening}{inner}{closing}**"
+
+    return _BOLD.sub(mended, text)
 
 
 def _kept_or_escaped(match: re.Match[str]) -> str:

@@ -171,6 +171,7 @@ def test_with_a_template_every_column_but_id_is_data(read):
         ("a.csv", "firm,city\nAcme,Oslo\n", {}, "no 'company' column; found 'firm', 'city'"),
         ("a.csv", "company,staff\nAcme,5\nTotal,9\n", {}, "may be a total"),
         ("a.csv", "company,staff\nAcme, Inc.,5\n", {}, "has no name"),
+        ("a.csv", "id,company\n1,Acme\n2,\n", {}, "line 3: no question, as 'company' is blank"),
         ("a.txt", "company\nAcme\n", {}, "looks like a table"),
         ("a.csv", "company\nAcme\n", {"column": "company"}, "only one of the two"),
     ],

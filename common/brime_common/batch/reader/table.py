@@ -42,14 +42,14 @@ def read_table(text: str, columns: Columns) -> Iterator[Record]:
     for name in header.cells:
         seen[name] += 1
         names.append(f"{name} ({seen[name]})" if name and seen[name] > 1 else name)
-    asked = columns.question_column(names)[0]
+    asked = columns.question_column(names)
     for (above, row), (_, below) in pairwise(pairwise(chain([header], rows, [header]))):
         label, *amounts = filter(None, row.cells)
         is_total = _TOTAL.fullmatch(label) and not any(map(str.isalpha, "".join(amounts)))
         if row.cells == header.cells or (is_total and amounts and below is header and not columns.as_data):
             continue
         cells = {name: cell for name, cell in zip_longest(names, row.cells, fillvalue="") if name}
-        if (is_total and amounts) or (_TOTAL.fullmatch(cells[asked]) and not columns.as_data):
+        if (is_total and amounts) or (_TOTAL.fullmatch(cells[asked[0]]) and not columns.as_data):
             raise Unreadable("this may be a total. Remove it, or reword it.", row.line)
         after_gap = above is not header and row.line > above.line + above.raw.count("\n") + 1
         alone = row.cells[0] and not amounts and any(above.cells[1:])
@@ -60,9 +60,11 @@ def read_table(text: str, columns: Columns) -> Iterator[Record]:
             if cell and not name:
                 advice = "Name the column, or put a cell that holds the delimiter in double quotes."
                 raise Unreadable(f"{shown(cell)} is in a column that has no name. {advice}", row.line)
-        if not columns.as_data and cells[asked]:
-            check_question(cells[asked], row.line)
-            _check_not_cut_short(row, header, names.index(asked))
+        if not any(cells[name] for name in asked):
+            raise Unreadable(f"no question, as {shown(asked[0])} is blank. Fill it in.", row.line)
+        if not columns.as_data:
+            check_question(cells[asked[0]], row.line)
+            _check_not_cut_short(row, header, names.index(asked[0]))
         yield Record(row.line, cells)
 
 

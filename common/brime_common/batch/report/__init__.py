@@ -1,6 +1,7 @@
-"""A run as a page to read. `rows` come in reading order, and can be walked only once."""
+"""A run as pages to read: report.html, report.md, the digest, and the folder's index."""
 
-from brime_common.batch.report.as_html import html
-from brime_common.batch.report.as_markdown import markdown
+from brime_common.batch.report.as_html import index_html
+from brime_common.batch.report.entry import Past
+from brime_common.batch.report.pages import Report
 
-__all__ = ["html", "markdown"]
+__all__ = ["Past", "Report", "index_html"]

@@ -1,66 +1,97 @@
-"""An answer's markdown as HTML, with no images, no raw HTML and no links but http(s) ones."""
+"""An answer's markdown as HTML, with no images, no raw HTML and no links but http(s) ones.
+
+The parser passes HTML through, so it never sees a "<": every tag in its output is its own. That output is
+regular enough to be finished with patterns.
+"""
 
 import re
-from collections.abc import Sequence
-from html import escape
-from typing import Any
+from html import escape, unescape
+from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
-from markdown_it.renderer import RendererHTML
-from markdown_it.token import Token
-from markupsafe import Markup
+import pyromark
 
-from brime_common.batch.report.outline import Entry
-from brime_common.markdown import is_web_url
+from brime_common.display import without_controls
+from brime_common.fields.citations import MARKER, URL, Citations
+from brime_common.markdown import is_web_url, mend_bold
 
-_CITATION = re.compile(r"\[([1-9][0-9]{0,2})\]")
+# Code points that Unicode keeps for a program's own use. One stands in for "<", the other breaks up syntax.
+_LESS_THAN, _FILLER = "\ufdd0", "\ufdd1"
 
-
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return is_web_url(url)
-
-
-class _Renderer(RendererHTML):
-    def text(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """Link each citation, such as [2], to that source."""
-        entry, token = env["entry"], tokens[idx]
-
-        def linked(citation: re.Match[str]) -> str:
-            if int(citation[1]) > len(entry.sources):
-                return citation[0]
-            return f'<a class="cite" href="#q{entry.number}-{citation[1]}">{citation[0]}</a>'
-
-        text = escape(token.content, quote=False)
-        return text if token.level else _CITATION.sub(linked, text)  # a nested one may be inside a link
-
-    def link_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """The parser takes `[a]()` for a link without asking `validateLink`."""
-        env["in_link"] = bool(tokens[idx].attrGet("href"))
-        return self.renderToken(tokens, idx, options, env) if env["in_link"] else "["
-
-    def link_close(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        return "</a>" if env["in_link"] else "]()"
-
-    def heading_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        return "<h4>"  # below the question's own heading
-
-    def heading_close(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        return "</h4>\n"
+_PARSER = pyromark.Markdown(options=pyromark.Options.ENABLE_TABLES)
+_CODE_OR_LINK = re.compile(r"(<code\b.*?</code>|<a .*?</a>)", re.DOTALL)
+_LINK = re.compile(r'<a href="([^"]*)"[^>]*>(.*)</a>', re.DOTALL)
+_HEADING = re.compile(r"<(/?)h([1-6])>")
+_LINE_BREAK = re.compile(r"&lt;br ?/?&gt;|<br />\n", re.IGNORECASE)
+_ADDRESS_END = re.compile(r"&[lg]t;|&quot;|[.,;:!?'’”]{1,9}$|$")
+_BLOCK = re.compile(r"<(p|h4|h5)>(.*?)</\1>", re.DOTALL)
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufdf0-\ufefc]+")
+_NOT_WORDS = re.compile(r"<[^<>]*>|&\w+;|https?://[^\s<]*")
 
 
-# References are off because each use would repeat a URL of any length.
-_PARSER = _Parser("js-default", {"maxNesting": 20}, renderer_cls=_Renderer).disable(["image", "reference"])
+def answer_html(answer: str, citations: Citations) -> str:
+    text = without_controls(answer).replace("\\<", "<").replace("<", _LESS_THAN)
+    # An image becomes a link, and "[1]: address" stays a visible line.
+    text = text.replace("![", f"!{_FILLER}[").replace("]:", f"]{_FILLER}:")
+    html = _PARSER.html(mend_bold(text, _FILLER)).replace(_FILLER, "").replace(_LESS_THAN, "&lt;")
+    html = _HEADING.sub(lambda tag: f"<{tag[1]}h{4 if tag[2] < '3' else 5}>", html)  # below the question's
+    html = html.replace("<table>", '<div class="wide"><table>').replace("</table>", "</table></div>")
+    linker = _Linker(citations, room=100_000 + 10 * len(answer))
+    pieces = _CODE_OR_LINK.split(html)
+    pieces[::2] = map(linker.in_text, pieces[::2])
+    pieces[1::2] = map(_checked_link, pieces[1::2])
+    html = "".join(pieces)
+    if _RIGHT_TO_LEFT.search(answer):
+        html = _BLOCK.sub(lambda m: f'<{m[1]} dir="{direction(m[2])}">{m[2]}</{m[1]}>', html)
+    return html
 
 
-def answer_html(entry: Entry) -> Markup:
-    if _is_slow_to_parse(entry.answer):
-        return Markup('<p class="verbatim">{}</p>').format(entry.answer)
-    return Markup(_PARSER.render(entry.answer, {"entry": entry}))
+def direction(text: str) -> str:
+    """By most of the words. A browser goes by the first letter, which is wrong for Arabic after "OPEC+"."""
+    if text.isascii() or not _RIGHT_TO_LEFT.search(text):
+        return "ltr"
+    words = [word for word in _NOT_WORDS.sub(" ", text).split() if any(map(str.isalpha, word))]
+    return "rtl" if 2 * sum(bool(_RIGHT_TO_LEFT.search(word)) for word in words) >= len(words) else "ltr"
 
 
-def _is_slow_to_parse(text: str) -> bool:
-    """The parser looks far ahead from each bracket, and pads each line under a table to the table's width."""
-    lines = text.splitlines()
-    widest = max((line.count("|") for line in lines), default=0)
-    return text.count("[") > 1_000 or len(lines) > 2_000 or widest * len(lines) > 10_000
+def _checked_link(piece: str) -> str:
+    if not (link := _LINK.fullmatch(piece)):
+        return piece
+    if is_web_url(unescape(link[1])):
+        return f'<a href="{link[1]}">{link[2]}</a>'
+    return f"[{link[2]}]({escape(without_controls(unquote(unescape(link[1]))).replace(_LESS_THAN, '<'))})"
+
+
+class _Linker:
+    """Links bare addresses and citations. Each citation repeats an address, so their total is bounded."""
+
+    def __init__(self, citations: Citations, room: int) -> None:
+        self._citations, self._room = citations, room
+        self._markers: dict[str, str] = {}
+
+    def in_text(self, html: str) -> str:
+        html = _LINE_BREAK.sub("<br>", html)
+        return MARKER.sub(self._marker, URL.sub(_address, html))
+
+    def _marker(self, marker: re.Match[str]) -> str:
+        if marker[0] not in self._markers:
+            linked = re.sub(r"(†.*)|\d+", lambda number: number[1] or self._number(number[0]), marker[0])
+            self._markers[marker[0]] = f'<span class="cite">{linked}</span>'
+        self._room -= len(self._markers[marker[0]])
+        return (
+            self._markers[marker[0]]
+            if self._room > 0 and not marker[3] and "<" not in marker[0]
+            else marker[0]
+        )
+
+    def _number(self, number: str) -> str:
+        url = self._citations.url(int(number))
+        return f'<a href="{escape(url)}">{number}</a>' if url and is_web_url(url) else number
+
+
+def _address(found: re.Match[str]) -> str:
+    end = next(_ADDRESS_END.finditer(found[0])).start()
+    address, rest = found[0][:end], found[0][end:]
+    # In its brackets an address may hold anything, such as one of the parser's tags or a citation.
+    if re.search(r'[<>"\[【]', address) or not is_web_url(unescape(address)):
+        return found[0]
+    return f'<a href="{address}">{address}</a>{rest}'
