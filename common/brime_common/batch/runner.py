@@ -1,43 +1,33 @@
-"""Gets each question of a run answered, a limited number at a time."""
+"""Fetching: buys each question's answer and saves it at once. It compares nothing."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+import json
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
-from brime_common.batch.archive import Archive
-from brime_common.batch.budget import Budget
-from brime_common.batch.changes import Kind
-from brime_common.batch.lease import Lease
-from brime_common.batch.questions import Item
-from brime_common.batch.stored import Row, Status, Tab
+from brime_common.batch.budget import Budget, OverCap
+from brime_common.batch.folder import THREADS
+from brime_common.batch.job_store import GiveWay, QuestionStore
+from brime_common.batch.options import BatchOptions
+from brime_common.batch.store import ResultStore, storage_failed
+from brime_common.batch.stored import Answer, Failure, Fetched, Item, QuestionList, Status
+from brime_common.batch.survey import Survey
+from brime_common.batch.throttle import Throttle, most_jobs
 from brime_common.display import one_line
 from brime_common.engine.client import AsyncClient
 from brime_common.engine.http_client import NEVER_SENT
-from brime_common.engine.progress import Listener, tell
-from brime_common.engine.store import JobRecord
-from brime_common.errors import JobError, NotSent, RequestRefused, is_permanent_failure
+from brime_common.engine.progress import Listener, Listeners, tell
+from brime_common.errors import JobError, NotSent, is_account_error
 from brime_common.services.brime.research import RESEARCH
 
-# Between the first sends. Hundreds in one turn would stall a loop that a triggerer shares.
-RAMP = 0.002
-# These would meet every other question too.
-HALTING_CODES = ("unauthorized", "forbidden", "insufficient_credits", "storage_failed", *NEVER_SENT)
-_CHANGES = {
-    "new": "new",
-    "identical": "identical",
-    "text": "text changed",
-    "facts": "figures or sources changed",
-}
+T = TypeVar("T")
 
-
-class Verdict(NamedTuple):
-    """All that stays in memory of a finished question."""
-
-    status: Status
-    change: Kind | None = None
-    error: JobError | None = None
+RAMP = 0.002  # between the first sends: hundreds in one turn would stall a loop that a triggerer shares
+JOB_IDS_HOLD_FOR = 86_400  # a service that gave this run a job id so recently is taken to give them still
 
 
 @dataclass(frozen=True)
@@ -49,7 +39,6 @@ class BatchProgress:
     credits_used: float
     question: str
     status: Status
-    change: Kind | None
     error: JobError | None
 
     @property
@@ -57,151 +46,217 @@ class BatchProgress:
         return 100 * self.done / self.total
 
     def describe(self) -> str:
-        detail = self.error.code if self.error else _CHANGES[self.change or "new"]
-        outcome = f"{self.status.replace('_', ' ')} ({detail})"
+        outcome = self.status.replace("_", " ") + (f" ({self.error.code})" if self.error else "")
         return one_line(f"[{self.done}/{self.total}] {outcome}: {self.question}", 200)
 
 
-@dataclass
 class Runner:
-    client: AsyncClient
-    archive: Archive
-    lease: Lease
-    budget: Budget
-    off_loop: Callable[..., Awaitable[Any]]  # storage blocks, so it is used from threads
-    answered: set[str]
-    reuse_since: datetime | None
-    waiting_options: Mapping[str, Any]
-    on_progress: Listener | None
-    on_notice: Listener | None
-    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    def __init__(
+        self,
+        client: AsyncClient,
+        store: ResultStore,
+        questions: QuestionList,
+        survey: Survey,
+        options: BatchOptions,
+        waiting: Mapping[str, Any],
+        try_id: str,
+        on_progress: Listener | None,
+        on_notice: Listener | None,
+    ) -> None:
+        self.store, self.entries, self.options, self.try_id = store, survey.entries, options, try_id
+        self._client, self._questions, self._survey, self._waiting = client, questions, survey, waiting
+        self._on_progress, self._on_notice = on_progress, on_notice
+        self.budget = Budget(options.get("max_credits"), survey.credits, survey.unsent, client.prices)
+        # A job with an id may ask for its status while its stream is open.
+        self._fits = most_jobs(1 + any(item.options.get("depth") == "deep" for item in questions.distinct))
+        self.throttle = Throttle(options.get("concurrency"), self._fits)
+        self.working: set[str] = set()  # slugs
+        self._halted_by: JobError | None = None
+        self._held_back_by: JobError | None = None
+        self._failures: dict[str, Failure] = {}  # those that failed alike share one
+        self._done = 0
+        # Its own, so that slow storage cannot starve a triggerer's other work.
+        self._threads = ThreadPoolExecutor(THREADS, "brime-storage")
 
-    async def run(self, items: list[Item], concurrency: int) -> None:
-        # Jobs that already run come first: they are in flight, whether or not we watch them.
-        queue = iter(sorted(items, key=lambda item: not self._has_job(item.slug)))
-        workers = [
-            asyncio.create_task(self._work(queue, len(items), number * RAMP))
-            for number in range(min(concurrency, len(items)))
-        ]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.wait(workers)
-
-    def _has_job(self, slug: str) -> bool:
-        return slug in self.budget.tabs and self.budget.tabs[slug].record.job_id is not None
-
-    async def _work(self, queue: Iterator[Item], total: int, delay: float) -> None:
-        await asyncio.sleep(delay)
-        for item in queue:
-            verdict = self.verdicts[item.slug] = await self._settle(item)
-            self.budget.unsent.discard(item.slug)
-            if self.on_progress:
-                progress = BatchProgress(
-                    len(self.verdicts), total, self.budget.spent, item.request["query"], *verdict
-                )
-                await tell(self.on_progress, progress)
-
-    async def _settle(self, item: Item) -> Verdict:
-        try:
-            row = await self._saved(item) or await self._reused(item) or await self._bought(item)
-            return Verdict(row.status, row.change.kind if row.change else None)
-        except JobError as failure:
-            error = JobError.from_dict(failure.to_dict())  # a traceback would keep the job in memory
-        except Exception as failure:  # each storage backend has its own errors
-            error = JobError(
-                f"Could not use result_path: {failure!r}",
-                code="storage_failed",
-                retryable=True,
-                remedy="Check the storage, and run the same run again.",
+    async def fetch(self) -> Fetched:
+        started = self._now()
+        self._recall()
+        again = [item for item in self._questions.distinct if self._is_due_again(item.slug)]
+        prices = self._client.prices
+        await self._client.require_budget(
+            self.budget.reserved() + sum(prices.expected(RESEARCH, item.options) for item in again)
+        )
+        if self._fits < min(self.options.get("concurrency", 0), len(self._questions.distinct)):
+            await Listeners(None, self._on_notice).warning(
+                f"The limit on open files (`ulimit -n`) leaves room for only {self._fits} jobs at once."
             )
-        if error.code in HALTING_CODES and not self.budget.halted_by:
-            self.budget.halted_by = error
-        tab = self.budget.tabs.get(item.slug)
-        if tab and is_final(error) and not tab.error:
-            await self.save_tab(item.slug, tab.model_copy(update={"error": error.to_dict()}))
-        held_back = isinstance(error, NotSent) and not (tab and tab.record.sends)
-        return Verdict("not_sent" if held_back else "failed", error=error)
-
-    async def _saved(self, item: Item) -> Row | None:
-        row: Row | None = (
-            await self.off_loop(self.archive.answer, item.slug) if item.slug in self.answered else None
+        await self._work_through(deque(sorted(self._questions.distinct, key=self._turn)))
+        halt = self._halted_by or self._held_back_by
+        return Fetched(
+            list_digest=self._questions.digest,
+            started_at=started,
+            finished_at=self._now(),
+            credits=self.budget.credits,
+            max_credits=self.budget.limit,
+            failures=list(self._failures.values()),
+            halted_by=halt.to_dict() if halt else None,
         )
-        if row:  # the last try may have been killed between these two files
-            await self.off_loop(self.archive.note_sighting, item.slug, row, self.client.account)
-        return row
 
-    async def _reused(self, item: Item) -> Row | None:
-        if not self.reuse_since or self._has_job(item.slug):
+    async def off_loop(self, function: Callable[..., T], *args: Any) -> T:
+        # Shielded, so that an answer which is waiting for a thread is saved even if the run is cancelled.
+        return await asyncio.shield(
+            asyncio.get_running_loop().run_in_executor(self._threads, function, *args)
+        )
+
+    def require_sending(self) -> None:
+        if not (cause := self._halted_by) and (last := self.throttle.outage):
+            cause = self._held_back_by = JobError(
+                f"Brime seems to be down, as send after send failed. The last one: {last.message}",
+                code="outage",
+                retryable=True,
+                retry_after=last.retry_after,
+                remedy="Run the same run again when the service is back.",
+            )
+        if cause:
+            raise NotSent(
+                f"Not sent, after another question met this: {cause.message}",
+                code=cause.code,
+                retryable=cause.retryable,
+                remedy=cause.remedy,
+            )
+
+    def halt_if_general(self, error: JobError) -> None:
+        """Stop the sending on an error that would meet every other question too."""
+        general = is_account_error(error) or error.code in ("storage_failed", *NEVER_SENT)
+        if general and not isinstance(error, OverCap) and not self._halted_by:
+            self._halted_by = JobError.from_dict(error.to_dict())
+
+    def _recall(self) -> None:
+        """Tell the client what earlier tries learned of the service."""
+        http = self._client.http
+        for item in self._questions.distinct:
+            self._client.prices.learn(RESEARCH, item.options, self._survey.prices.get(item.slug))
+        http.gives_job_ids |= self._survey.last_job_id_at > http.clock.now() - JOB_IDS_HOLD_FOR
+
+    def _is_due_again(self, slug: str) -> bool:
+        if not (entry := self.entries.get(slug)) or entry.record.job_id or slug in self._survey.reusable:
+            return False
+        return self.options["retry_failed"] if entry.error else entry.record.sends > 0
+
+    def _turn(self, item: Item) -> int:
+        """Running jobs come first. Retries come last, or a few bad questions could pass for an outage."""
+        if entry := self.entries.get(item.slug):
+            return 1 if entry.record.job_id else 3 if entry.record.sends else 2
+        return 0 if item.slug in self._survey.answered else 2
+
+    async def _work_through(self, queue: deque[Item]) -> None:
+        tasks: set[asyncio.Task[None]] = set()
+        ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
+        widest = 0
+        try:
+            while queue or tasks:
+                # In an outage, a job that is still running may yet show that it is over.
+                room = len(self.working) < self.throttle.limit and not (self.throttle.outage and tasks)
+                if queue and room and ended.empty():
+                    item = queue.popleft()
+                    self.working.add(item.slug)
+                    tasks.add(task := asyncio.create_task(self._work(item, queue)))
+                    task.add_done_callback(ended.put_nowait)
+                    if len(tasks) > widest:
+                        widest = len(tasks)
+                        await asyncio.sleep(RAMP)
+                else:
+                    tasks.remove(task := await ended.get())
+                    task.result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await asyncio.to_thread(self._threads.shutdown)  # answers that have come are saved first
+
+    async def _work(self, item: Item, queue: deque[Item]) -> None:
+        error = None
+        try:
+            status = await self._saved(item) or await self._reused(item) or await self._bought(item)
+        except GiveWay:
+            queue.appendleft(item)
+            return
+        except JobError as failure:
+            self.throttle.failed(item.slug, failure)
+            self.halt_if_general(failure)
+            status = (
+                "not_sent"
+                if isinstance(failure, NotSent) and not self.budget.credits.get(item.slug)
+                else "failed"
+            )
+            facts = failure.to_dict()
+            same = json.dumps([status, facts], default=str)
+            self._failures.setdefault(same, Failure(status=status, error=facts, slugs=[])).slugs.append(
+                item.slug
+            )
+            error = JobError.from_dict(facts)  # a traceback would keep the job in memory
+        self.working.discard(item.slug)
+        self.budget.reserve(item, False)
+        self._done += 1
+        if self._on_progress:
+            total, spent = len(self._questions.distinct), self.budget.spent
+            await tell(
+                self._on_progress, BatchProgress(self._done, total, spent, item.question, status, error)
+            )
+
+    async def _saved(self, item: Item) -> Status | None:
+        if item.slug in self._survey.restorable:
+            answer = await self.off_loop(self.store.answer_in_results, item.slug)
+            await self.off_loop(self.store.save, f"answers/{item.slug}.json", answer)
+        return self._survey.answered.get(item.slug)
+
+    async def _reused(self, item: Item) -> Status | None:
+        if not (run := self._survey.reusable.get(item.slug)):
             return None
-        account = self.client.account
-        row: Row | None = await self.off_loop(self.archive.reusable, item.slug, account, self.reuse_since)
-        if row:
-            await self.off_loop(self.archive.save_answer, item.slug, row, account)
-        return row
+        assert self._survey.history
+        if not (earlier := await self.off_loop(self._survey.history.answer, run, item.slug)):
+            return None
+        answer = self._answer(item, "reused", earlier)
+        answer.answered_at, answer.reused_from = earlier.answered_at, earlier.reused_from or run
+        await self.off_loop(self.store.save, f"answers/{item.slug}.json", answer)
+        return "reused"
 
-    async def _bought(self, item: Item) -> Row:
-        slug = item.slug
-        if slug in self.budget.tabs and (error := self.budget.tabs[slug].error):
-            raise JobError.from_dict(error)
-        store = _TabStore(self, slug)
-        job = self.client.job(
-            RESEARCH, item.request, self.waiting_options, store=store, on_notice=self.on_notice
-        )
-        await job.start()
+    async def _bought(self, item: Item) -> Status:
+        entry = self.entries.get(item.slug)
+        if not entry:
+            self.require_sending()  # spares a long list the ledger and the engine
+        request, store = self._questions.request(item), QuestionStore(self, item)
+        job = self._client.job(RESEARCH, request, self._waiting, store=store, on_notice=self._on_notice)
+        await (job.resume() if entry and entry.try_id == self.try_id else job.start())
+        if job.record.job_id:
+            self.throttle.sent(item.slug)
         result = await job.run()
+        self.throttle.answered(item.slug)
+        answer = self._answer(item, "answered", result)
+        answer.price = job.record.price
+        try:
+            await self.off_loop(self.store.save, f"answers/{item.slug}.json", answer)
+        except JobError as error:
+            raise storage_failed(f"The answer came, and could not be saved. {error.message}") from error
+        self.entries.pop(item.slug, None)
+        return "answered"
 
-        tab = self.budget.tabs[slug]
-        repriced = not result.credits_estimated and result.credits_used != tab.price
-        if repriced:
-            tab = tab.model_copy(update={"price": result.credits_used})
-            self.budget.book(slug, tab)
-        row = blank_row(item, "answered")
-        row.answer, row.sources, row.sources_complete = result.answer, result.sources, result.sources_complete
-        row.partial, row.job_id, row.credits = result.partial, result.job_id, tab.credits
-        row.answered_at = datetime.fromtimestamp(self.client.http.clock.now(), UTC)
-        await self.off_loop(self.archive.save_answer, slug, row, self.client.account)
-        if repriced:
-            await self.save_tab(slug, tab)
-        return row
+    def _answer(self, item: Item, status: Status, result: Any) -> Answer:
+        return Answer(
+            id=item.id,
+            question=item.question,
+            options=item.options,
+            request_digest=item.slug,
+            status=status,
+            answer=result.answer,
+            sources=result.sources,
+            sources_complete=result.sources_complete,
+            partial=result.partial,
+            job_id=result.job_id,
+            credits=self.budget.credits.get(item.slug, 0.0),
+            answered_at=self._now(),
+            account=self._client.account,
+        )
 
-    async def save_tab(self, slug: str, tab: Tab) -> None:
-        def save() -> None:
-            self.lease.check()
-            self.archive.save_tab(slug, tab)
-
-        self.budget.book(slug, tab)  # first, so that no other send is approved on the same credits
-        await self.off_loop(save)
-
-
-@dataclass(slots=True)
-class _TabStore:
-    """The engine saves a record before each paid send, which is where the budget has its say."""
-
-    runner: Runner
-    slug: str
-
-    async def load(self) -> JobRecord | None:
-        tab = self.runner.budget.tabs.get(self.slug)
-        return tab.record if tab else None
-
-    async def save(self, record: JobRecord) -> None:
-        budget = self.runner.budget
-        tab = budget.tabs.get(self.slug)
-        if record.sends > (tab.record.sends if tab else 0):
-            budget.approve(self.slug)
-        price = record.credits or (tab.price if tab and tab.record.sends else budget.price)
-        await self.runner.save_tab(self.slug, Tab(record=record, price=price))
-
-
-def blank_row(item: Item, status: Status) -> Row:
-    options = {name: value for name, value in item.request.items() if name != "query"}
-    return Row(id=item.id, question=item.request["query"], options=options, status=status)
-
-
-def is_final(error: JobError) -> bool:
-    """Whether the question itself is at fault, so that resuming should not send it again."""
-    refused = isinstance(error, RequestRefused) and not error.retryable
-    return (refused or is_permanent_failure(error)) and error.code not in (*HALTING_CODES, "not_found")
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(self._client.http.clock.now(), UTC)

@@ -16,22 +16,36 @@ Command = Callable[..., None]
 
 
 def _options(*options: tuple[str, str | None, str]) -> Callable[[Command], Command]:
-    """Each is a name, its value's name (None for a flag) and its help."""
+    """Each is a name, its value's name (None for a flag; with dots if it can be repeated) and its help."""
 
     def decorate(command: Command) -> Command:
         for name, value, text in reversed(options):
-            flag: dict[str, Any] = {} if value else {"is_flag": True}
-            command = click.option(name, metavar=value, default=None, help=text, **flag)(command)
+            kind: dict[str, Any] = {"default": None} if value else {"default": None, "is_flag": True}
+            if value and value.endswith("..."):
+                kind = {"multiple": True}
+            command = click.option(*name.split(), metavar=value, help=text, **kind)(command)
         return command
 
     return decorate
 
 
+_EXTRACTOR = ("--extractor", "MODULE:FUNCTION", "Your own function from a result to the fields' values.")
 _batch_options = _options(
     ("--run", "NAME", "The run's name; the same name again resumes it. Default: the current time."),
-    ("--concurrency", "N", "Most jobs in flight at once."),
+    ("--concurrency", "N", "Most jobs in flight at once. Default: from 8 to 64, as the service allows."),
     ("--max-credits", "N", "A hard cap on what the run spends."),
     ("--reuse-for", "TIME", "Take an earlier run's answer, at no cost, if it is no older than this."),
+    ("--retry-failed", None, "Ask the run's permanently failed questions again."),
+    ("--allow-failures", "N|true", "Succeed with up to N questions unanswered, or with any number."),
+    ("--template", "TEXT", "Make a question of each row, as in 'Who runs {company}?'."),
+    ("--column", "NAME", "The column that holds the questions."),
+    (
+        "--fields --field",
+        "NAME=TYPE,...",
+        "Values to ask for: text, number, integer, date, boolean or a|b|c.",
+    ),
+    ("--tolerance", "NAME=MOVE,...", "How far a number may move and be no change, as in funding=5%."),
+    _EXTRACTOR,
     ("--dry-run", None, "Show the questions, the plan and the cost. Sends and writes nothing."),
 )
 _research_options = _options(
@@ -74,8 +88,8 @@ def main() -> None:
 def run(file: str, out: str, dry_run: bool | None, **options: Any) -> None:
     """Answer the questions in FILE, and report what changed.
 
-    FILE is text with one question a line, JSON Lines, or CSV/TSV with a `question` column. The results go
-    to DIR/NAME/. The key comes from BRIME_API_KEY.
+    FILE is text with one question a line, or JSON, JSON Lines or CSV/TSV with a `question` column. The
+    results go to DIR/NAME/. The key comes from BRIME_API_KEY.
 
     Exit status: 0 all answered, 1 some not, 2 refused before sending, 130 interrupted.
     """
@@ -83,6 +97,21 @@ def run(file: str, out: str, dry_run: bool | None, **options: Any) -> None:
         from brime_common.cli.run import preview, run_batch
 
         sys.exit((preview if dry_run else run_batch)(file, out, options))
+
+
+@main.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--run", metavar="NAME", help="Default: the latest run that has ended.")
+@_options(_EXTRACTOR)
+def report(folder: str, **options: Any) -> None:
+    """Read a run's saved answers again, and write its results and report.
+
+    It costs nothing and needs no key. DIR is the folder that `run` had as --out.
+    """
+    with exiting():
+        from brime_common.cli.run import read_again
+
+        sys.exit(read_again(folder, options))
 
 
 @main.command(epilog=_TIME_HELP)
@@ -106,6 +135,8 @@ def watch(job_id: str, as_json: bool, **options: Any) -> None:
 @click.option("--duration", type=click.FloatRange(0, 86400), metavar="SECONDS", help="How long a job takes.")
 @click.option("--inline", is_flag=True, help="Answer all research inline, with no job ids.")
 @click.option("--max-running", type=click.IntRange(1), metavar="N", help="Answer 429 above N open jobs.")
+@click.option("--essays", is_flag=True, help="Answer in essays that are reworded each day.")
+@click.option("--ignore-fields", is_flag=True, help="Ignore requests for fields.")
 def simulate(port: int, inline: bool, **settings: Any) -> None:
     """Stand in for both services on 127.0.0.1, until Ctrl-C."""
     with exiting():

@@ -1,10 +1,12 @@
 """Translates between what is typed in a shell and the core's keywords."""
 
+import json
+import pkgutil
 import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +22,11 @@ _KEYWORD = re.compile(r"(?:^|(?<=; ))[a-z_]+(?=: )|(?<= )[a-z]+(?:_[a-z]+)+(?:=T
 
 
 def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that were given, with their times in seconds."""
-    given = {name: value for name, value in options.items() if value is not None}
+    """The options that were given, as the core takes them."""
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    given |= {name: _pairs(name, given[name]) for name in ("fields", "tolerance") if name in given}
+    if "extractor" in given:
+        given["extractor"] = _imported(given["extractor"])
     return given | {name: _seconds(name, given[name]) for name in _TIMES if name in given}
 
 
@@ -29,7 +34,7 @@ def as_typed(message: str) -> str:
     """The core's message, with `--max-credits` for `max_credits`."""
     parameters = click.get_current_context().command.params
     names = {option.name: option.opts[0] for option in parameters if isinstance(option, click.Option)}
-    names |= {"result_path": "--out", "job_id": "ID", "build_id": "ID"}
+    names |= {"result_path": names.get("out", "DIR"), "job_id": "ID", "build_id": "ID"}
     return _KEYWORD.sub(lambda word: names.get(word[0].removesuffix("=True"), word[0]), message)
 
 
@@ -44,6 +49,8 @@ def command_line(**replaced: str) -> str:
             words.append(value)
         elif isinstance(value, str):
             words += [parameter.opts[0], value]
+        elif isinstance(value, tuple):
+            words += [word for each in value for word in (parameter.opts[0], each)]
         elif value is not None:
             words += parameter.opts if value else parameter.secondary_opts
     return shlex.join(words)
@@ -53,6 +60,31 @@ def _program() -> str:
     """Our name, or our path if the name would not find us."""
     path = Path(sys.argv[0]).absolute()
     return str(path) if path.name == _PROGRAM and shutil.which(_PROGRAM) != str(path) else _PROGRAM
+
+
+def _pairs(option: str, texts: Iterable[str]) -> dict[str, Any]:
+    """From `name=value,name=a|b`, or from a JSON object."""
+    pairs: dict[str, Any] = {}
+    for text in texts:
+        if text.lstrip().startswith("{"):
+            try:
+                pairs |= json.loads(text)
+            except ValueError as error:
+                raise InvalidInput(f"{option}: is not JSON: {error}") from None
+            continue
+        for pair in text.split(","):
+            if not (found := re.fullmatch(r"\s*([^=:]+?)\s*[=:]\s*(.+?)\s*", pair)):
+                raise InvalidInput(f"{option}: write each as name=value, with commas between (got {pair!r})")
+            pairs[found[1]] = [each.strip() for each in found[2].split("|")] if "|" in found[2] else found[2]
+    return pairs
+
+
+def _imported(name: str) -> Any:
+    sys.path.append(str(Path.cwd()))  # last, so that a stray file there cannot stand in for a library
+    try:
+        return pkgutil.resolve_name(name)
+    except Exception as error:  # whatever the user's module raises
+        raise InvalidInput(f"extractor: cannot import {name!r}: {error!r}") from None
 
 
 def _seconds(name: str, text: str) -> float:

@@ -25,3 +25,9 @@ def rows_of():
         return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
 
     return read
+
+
+@pytest.fixture
+def impatient_storage(monkeypatch):
+    """For storage that stays broken: a failed call is not tried again for long."""
+    monkeypatch.setattr("brime_common.batch.store.RETRY_FOR", 0.2)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from brime_common import AsyncBrimeClient, BatchIncomplete, InvalidInput, JobError
+from brime_common.batch.batch import Batch
 from brime_common.testing import BRIME_KEY, Fault, Plan
 
 QUESTIONS = [f"Question {letter}?" for letter in "ABCDEF"]
@@ -25,7 +26,7 @@ def test_rows_keep_the_input_order_and_carry_their_own_answers(run_batch, rows_o
     assert [(row["question"], row["answer"]) for row in rows_of(manifest)] == [
         (q, answers[q]) for q in QUESTIONS
     ]
-    assert all(row["sources"] and row["credits"] == 5 and row["format"] == 1 for row in rows_of(manifest))
+    assert all(row["sources"] and row["credits"] == 5 and row["format"] == 2 for row in rows_of(manifest))
     assert (manifest.answered, manifest.credits_used, manifest.changes.new) == (6, 30, 6)
     folder = Path(manifest.path)
     assert folder.name == "monday"
@@ -196,6 +197,7 @@ async def test_two_copies_of_one_run_buy_each_answer_once(simulator, tmp_path):
         assert (await first).answered == second.answered == len(simulator.charges) == 6
 
 
+@pytest.mark.usefixtures("impatient_storage")
 def test_storage_that_breaks_stops_the_spending(run_batch, simulator, tmp_path):
     (tmp_path / "r").mkdir()
     (tmp_path / "r" / "answers").touch()
@@ -209,22 +211,19 @@ def test_storage_that_breaks_stops_the_spending(run_batch, simulator, tmp_path):
 
 
 @pytest.mark.parametrize("depth", ["basic", "deep"])
-def test_finished_answers_do_not_stay_in_memory(run_batch, simulator, depth):
+async def test_fetched_answers_do_not_stay_in_memory(simulator, tmp_path, depth):
     simulator.configure(duration=0.001, default_plan=Plan(answer="[Simulated] " + "word " * 100_000))
-    run_batch(["Warm up"])
     sizes = []
-    gc.disable()  # in a large process, such as a triggerer, a full collection is rare
-    tracemalloc.start()
-    try:
-        run_batch(
-            [f"{number}?" for number in range(30)],
-            depth=depth,
-            concurrency=1,
-            on_progress=lambda _: sizes.append(_held_by_the_client()),
-        )
-    finally:
-        tracemalloc.stop()
-        gc.enable()
+    async with AsyncBrimeClient(BRIME_KEY, simulator.url) as brime:
+        await Batch(["Warm up"], tmp_path).fetch(brime)
+        batch = Batch([f"{number}?" for number in range(30)], tmp_path, depth=depth, concurrency=1)
+        gc.disable()  # in a large process, such as a triggerer, a full collection is rare
+        tracemalloc.start()
+        try:
+            await batch.fetch(brime, on_progress=lambda _: sizes.append(_held_by_the_client()))
+        finally:
+            tracemalloc.stop()
+            gc.enable()
     assert max(sizes) < 5_000_000  # of 15 MB
 
 

@@ -36,10 +36,10 @@ def test_answers_are_classed_against_the_last_run(run_batch, rows_of, simulator)
     manifest = run_batch([*today, "another"], run="tuesday")
 
     rows = rows_of(manifest)
-    assert [row["change"]["kind"] for row in rows] == ["identical", "text", "facts", "facts", "new"]
+    assert [row["change"]["kind"] for row in rows] == ["identical", "text", "facts", "identical", "new"]
     assert [row["compared_with"] for row in rows] == [*["monday"] * 4, None]
-    assert manifest.changes.model_dump() == {"new": 1, "identical": 1, "text": 1, "facts": 2}
-    assert manifest.changed == 3
+    assert manifest.changes.model_dump() == {"new": 1, "identical": 2, "text": 1, "facts": 1, "unsure": 0}
+    assert manifest.changed == 1
     assert run_batch([*today, "another"], run="tuesday").changes == manifest.changes
 
 
@@ -87,12 +87,12 @@ def test_old_runs_are_not_opened(run_batch, rows_of, tmp_path):
     assert rows_of(run_batch(["A?"]))[0]["compared_with"] == "last"
 
 
-def test_a_damaged_record_is_named_and_nothing_is_bought_again(run_batch, simulator, tmp_path):
+def test_a_file_of_a_later_release_is_named_and_nothing_is_bought_again(run_batch, simulator, tmp_path):
     run_batch(["A?"], run="r")
-    (record,) = (tmp_path / "r" / "jobs").iterdir()
-    record.write_text('{"format": 2}')
+    (record,) = (tmp_path / "r" / "answers").iterdir()
+    record.write_text('{"format": 3}')
 
-    with pytest.raises(InvalidInput, match=f"{record.name} is damaged, or from a later release"):
+    with pytest.raises(InvalidInput, match=f"{record.name} is from a later release"):
         run_batch(["A?"], run="r")
     assert len(simulator.charges) == 1
 
@@ -107,5 +107,7 @@ def test_a_folder_of_format_1_opens_whole(run_batch, rows_of, simulator, tmp_pat
 
     assert not simulator.requests
     for before, after in zip(stored, rows_of(resumed), strict=True):
-        assert before.items() <= after.items()
+        assert (before.pop("change") or {}).items() <= (after["change"] or {}).items()
+        assert (before.pop("error") or {}).items() <= (after["error"] or {}).items()
+        assert {**before, "format": 2}.items() <= after.items()
     assert [row["compared_with"] for row in rows_of(run_batch(questions))] == ["tuesday", "tuesday", None]

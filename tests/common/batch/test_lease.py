@@ -29,7 +29,7 @@ def test_of_copies_that_start_together_at_most_one_takes_the_run(folder):
 
 
 def test_the_claim_of_a_process_that_died_holds_others_up_only_for_a_while(folder, monkeypatch):
-    folder.save_text("run/claim-1.json", ["{}"])
+    folder.write("run/claim-1.json", [b"{}"])
     newcomer = Lease(folder, "run")
     assert not newcomer.try_to_take()
 

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from brime_common.batch.options import BatchKeywords
+from brime_common.batch.options import BatchOptions
 from brime_common.cli import main
+from brime_common.engine.options import WaitOptions
+from brime_common.services.brime.requests import ResearchOptions
 from brime_common.testing import Fault, Plan
 
 RUN = ("run", "questions.txt", "--out", "out")
@@ -18,10 +20,10 @@ def resume_arguments(result):
 def test_a_run_ends_with_its_counts_and_its_report(cli, tmp_path):
     result = cli(*RUN, "--max-credits", "20")
 
-    (report,) = tmp_path.glob("out/20*Z/report.html")
+    (report,) = tmp_path.glob("out/20*Z-*/report.html")
     assert result.exit_code == 0
     assert result.stdout == f"2 of 2 questions answered. 10 of 20 credits used.\n  New: 2\nReport: {report}\n"
-    assert "[2/2] answered (new): " in result.stderr
+    assert "[2/2] answered: " in result.stderr
 
 
 def test_options_reach_the_service(cli, sim):
@@ -39,11 +41,8 @@ def test_options_reach_the_service(cli, sim):
 def test_every_keyword_of_a_batch_is_an_option_or_is_left_out_on_purpose():
     options = {parameter.name for parameter in main.commands["run"].params}
 
-    assert BatchKeywords.__annotations__.keys() - options == {
-        "allow_failures",
-        "idempotency_key",
-        "storage_options",
-    }
+    keywords = BatchOptions.__annotations__ | ResearchOptions.__annotations__ | WaitOptions.__annotations__
+    assert keywords.keys() - options == {"idempotency_key", "storage_options"}
 
 
 def test_recent_answers_are_reused(cli, sim):
@@ -119,7 +118,7 @@ def test_a_failure_that_resuming_cannot_mend_does_not_suggest_it(cli, sim):
 
     assert result.exit_code == 1
     assert "resum" not in result.stderr
-    assert "Ask a narrower question, lower --max-rounds, or set --accept-partial." in result.stderr
+    assert "Ask a narrower question, or lower --max-rounds." in result.stderr
 
 
 def test_an_empty_account_is_explained(cli, sim):
@@ -132,7 +131,8 @@ def test_an_empty_account_is_explained(cli, sim):
     assert resume_arguments(result)
 
 
-def test_a_storage_failure_after_spending_is_not_a_refusal(cli):
+def test_a_storage_failure_after_spending_is_not_a_refusal(cli, monkeypatch):
+    monkeypatch.setattr("brime_common.batch.store.RETRY_FOR", 0.2)
     Path("out/today/report.html").mkdir(parents=True)
 
     result = cli(*RUN, "--run", "today")

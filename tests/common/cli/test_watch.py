@@ -47,7 +47,7 @@ def test_a_timeout_fails_unless_a_partial_answer_will_do(cli, sim):
     refused, accepted = cli("watch", job_id), cli("watch", job_id, "--accept-partial")
 
     assert (refused.exit_code, refused.stdout) == (1, "")
-    assert "set --accept-partial" in refused.stderr
+    assert "with --accept-partial" in refused.stderr
     assert accepted.exit_code == 0
     assert accepted.stdout.startswith("Partial answer: the service ran out of time.\n\nSo far")
 
