@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from brime_common.batch.reader import read_questions
+    from brime_common.batch.results import read_results
     from brime_common.batch.runner import BatchProgress
-    from brime_common.batch.stored import Manifest
+    from brime_common.batch.stored import Manifest, Row
     from brime_common.engine.store import JobRecord, JobStore
     from brime_common.errors import (
         AnswerLost,
@@ -42,8 +43,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "batch.reader": "read_questions",
+    "batch.results": "read_results",
     "batch.runner": "BatchProgress",
-    "batch.stored": "Manifest",
+    "batch.stored": "Manifest Row",
     "engine.store": "JobRecord JobStore",
     "errors": "AnswerLost BatchIncomplete ConnectionFailed InvalidInput JobError JobFailed NotSent "
     "ReplyTooLarge RequestRefused SubmitUncertain WaitTimeout",
@@ -86,11 +88,13 @@ __all__ = [
     "ResearchJob",
     "ResearchResult",
     "ResearchStatus",
+    "Row",
     "SearchResult",
     "Source",
     "SubmitUncertain",
     "WaitTimeout",
     "read_questions",
+    "read_results",
 ]
 
 

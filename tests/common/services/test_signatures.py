@@ -6,12 +6,15 @@ import re
 import pytest
 
 from brime_common import AsyncBrainstormerClient, AsyncBrimeClient, BrainstormerClient, BrimeClient
+from brime_common.batch.options import BatchOptions
 from brime_common.engine.options import WaitOptions
 from brime_common.services.brainstormer.build import BuildRequest
 from brime_common.services.brime.requests import ExtractRequest, ResearchRequest, SearchRequest
 
 RESEARCH, BUILD = set(ResearchRequest.__annotations__), set(BuildRequest.__annotations__)
+BATCH = set(BatchOptions.__annotations__) | {"questions", "result_path", "on_progress", "on_notice"}
 METHODS = {
+    BrimeClient.research_batch: RESEARCH - {"query"} | BATCH,
     BrimeClient.research: RESEARCH | {"extractor", "on_event", "store"},
     BrimeClient.submit: RESEARCH - {"fields"} | {"store"},
     BrimeClient.wait: {"job_id", "on_event"},
@@ -28,7 +31,10 @@ METHODS = {
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: method.__qualname__)
 def test_a_signature_agrees_with_its_schemas(method):
     _, *parameters, unknown = inspect.signature(method).parameters.values()
-    assert {each.name for each in parameters} == METHODS[method] | set(WaitOptions.__annotations__)
+    waiting = set(WaitOptions.__annotations__)
+    if method is BrimeClient.research_batch:
+        waiting.remove("idempotency_key")  # each question has its own
+    assert {each.name for each in parameters} == METHODS[method] | waiting
     assert unknown.kind is unknown.VAR_KEYWORD
     for each in parameters:
         assert each.annotation is not each.empty
