@@ -29,7 +29,7 @@ _IN_PROSE = re.compile(
     re.VERBOSE,
 )
 _BOLD = re.compile(r"\*\*([^\s*][^*\n]{0,500}+)(?<!\s)\*\*")
-_LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_LINE_BREAK = re.compile(r"<[Bb][Rr] ?/?>")
 
 
 def is_web_url(url: str) -> bool:
@@ -40,7 +40,7 @@ def is_web_url(url: str) -> bool:
 
 def literal(text: str) -> str:
     """Text with no formatting at all, for use after the start of a line."""
-    return _IN_A_LINE.sub(_escaped, without_controls(text).replace("\n", " "))
+    return _IN_A_LINE.sub(_escaped, text if text.isprintable() else without_controls(text).replace("\n", " "))
 
 
 def link(label: str, web_url: str) -> str:
@@ -54,7 +54,7 @@ def prose(text: str) -> str:
 
 
 def mend_bold(text: str, filler: str) -> str:
-    """Markdown sees no bold in を**0.5％**に, where a mark stands between punctuation and a letter.
+    """Markdown sees no bold in を**0.5%**に, where a mark stands between punctuation and a letter.
 
     An invisible `filler` on the inner side of that mark counts as a letter.
     """

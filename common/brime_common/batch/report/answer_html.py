@@ -21,10 +21,11 @@ _PARSER = pyromark.Markdown(options=pyromark.Options.ENABLE_TABLES)
 _CODE_OR_LINK = re.compile(r"(<code\b.*?</code>|<a .*?</a>)", re.DOTALL)
 _LINK = re.compile(r'<a href="([^"]*)"[^>]*>(.*)</a>', re.DOTALL)
 _HEADING = re.compile(r"<(/?)h([1-6])>")
-_LINE_BREAK = re.compile(r"&lt;br ?/?&gt;|<br />\n", re.IGNORECASE)
+_LINE_BREAK = re.compile(r"&lt;[Bb][Rr] ?/?&gt;")
 _ADDRESS_END = re.compile(r"&[lg]t;|&quot;|[.,;:!?'’”]{1,9}$|$")
+_NUMBER = re.compile(r"(†.*)|\d+")  # in 【3†page 2】 only the 3 is a source
 _BLOCK = re.compile(r"<(p|h4|h5)>(.*?)</\1>", re.DOTALL)
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufdf0-\ufefc]+")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufdf0-\ufefc]")
 _NOT_WORDS = re.compile(r"<[^<>]*>|&\w+;|https?://[^\s<]*")
 
 
@@ -35,22 +36,27 @@ def answer_html(answer: str, citations: Citations) -> str:
     html = _PARSER.html(mend_bold(text, _FILLER)).replace(_FILLER, "").replace(_LESS_THAN, "&lt;")
     html = _HEADING.sub(lambda tag: f"<{tag[1]}h{4 if tag[2] < '3' else 5}>", html)  # below the question's
     html = html.replace("<table>", '<div class="wide"><table>').replace("</table>", "</table></div>")
+    html = html.replace("<br />\n", "<br>")  # a paragraph keeps its line ends too
     linker = _Linker(citations, room=100_000 + 10 * len(answer))
     pieces = _CODE_OR_LINK.split(html)
     pieces[::2] = map(linker.in_text, pieces[::2])
     pieces[1::2] = map(_checked_link, pieces[1::2])
     html = "".join(pieces)
-    if _RIGHT_TO_LEFT.search(answer):
+    if _has_right_to_left(answer):
         html = _BLOCK.sub(lambda m: f'<{m[1]} dir="{direction(m[2])}">{m[2]}</{m[1]}>', html)
     return html
 
 
 def direction(text: str) -> str:
     """By most of the words. A browser goes by the first letter, which is wrong for Arabic after "OPEC+"."""
-    if text.isascii() or not _RIGHT_TO_LEFT.search(text):
+    if not _has_right_to_left(text):
         return "ltr"
     words = [word for word in _NOT_WORDS.sub(" ", text).split() if any(map(str.isalpha, word))]
     return "rtl" if 2 * sum(bool(_RIGHT_TO_LEFT.search(word)) for word in words) >= len(words) else "ltr"
+
+
+def _has_right_to_left(text: str) -> bool:
+    return not text.isascii() and bool(_RIGHT_TO_LEFT.search(text))
 
 
 def _checked_link(piece: str) -> str:
@@ -74,7 +80,7 @@ class _Linker:
 
     def _marker(self, marker: re.Match[str]) -> str:
         if marker[0] not in self._markers:
-            linked = re.sub(r"(†.*)|\d+", lambda number: number[1] or self._number(number[0]), marker[0])
+            linked = _NUMBER.sub(lambda number: number[1] or self._number(number[0]), marker[0])
             self._markers[marker[0]] = f'<span class="cite">{linked}</span>'
         self._room -= len(self._markers[marker[0]])
         return (

@@ -42,7 +42,7 @@ def news(entry: Entry) -> str:
 
 def page(manifest: Manifest, page: outline.Page) -> Iterator[str]:
     notice = literal(outline.notice(manifest))
-    pages = (f"[{n}]({outline.page_name(n, 'md')})" for n in range(1, page.count + 1))
+    pages = (f"[{n}]({outline.page_name(n, 'md')})" for n in page.neighbours())
     yield _paragraphs(
         [
             f"# {outline.headline(manifest)}",

@@ -81,7 +81,7 @@ class Entry:
         self.citations = Citations(self.answer, row.sources)
         self.sources = [_source(s.url, s.title, s.published_date or "") for s in row.sources]
         # Beside an answer's own list, a second set of numbers would mislead.
-        self.numbered = all(self.citations.position(n) == n for n in range(1, len(row.sources) + 1))
+        self.numbered = all((self.citations.url(n) or "") == s.url for n, s in enumerate(row.sources, 1))
         self.finding = one_line(finding, 200)
         self.values = [
             Value(one_line(name), _shown(value), _problem(row, name), _hosts(row.field_sources.get(name, [])))

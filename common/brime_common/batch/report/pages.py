@@ -14,7 +14,7 @@ from brime_common.batch.report.entry import Entry, Past
 from brime_common.batch.report.outline import SECTIONS, Page, Rendered, page_name
 from brime_common.batch.stored import Manifest, Row
 
-PAGE_QUESTIONS = 1_000
+PAGE_QUESTIONS = 500
 PAGE_BYTES = 16_000_000  # of both forms together
 
 
