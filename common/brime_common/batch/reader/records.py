@@ -56,7 +56,7 @@ class Columns:
     def items(self, records: list[Record]) -> list[dict[str, Any]]:
         if self.as_data:
             return [{"id" if plain_name(k) == "id" else k: v for k, v in r.cells.items()} for r in records]
-        values = defaultdict(list)
+        values: dict[str, list[tuple[int | str, Any]]] = defaultdict(list)
         for place, cells in records:
             for name, value in cells.items():
                 values[name] += [(place, value)] if value else []

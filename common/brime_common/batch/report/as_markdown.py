@@ -49,7 +49,7 @@ def page(manifest: Manifest, page: outline.Page) -> Iterator[str]:
             f"Run {literal(manifest.run)}, finished {outline.moment(manifest.finished_at)}. "
             f"{outline.tally(manifest)}. {outline.spending(manifest)}.",
             notice and f"**{notice}**",
-            f"Page {page.number} of {page.count}: {' '.join(pages)}" if page.count > 1 else "",
+            f"Page {page.number} of {page.last}: {' '.join(pages)}" if page.last > 1 else "",
         ]
     )
     if changes := "".join(each.changes_markdown for each in page.entries):

@@ -30,15 +30,15 @@ class Rendered(NamedTuple):
 
 class Page(NamedTuple):
     number: int
-    count: int
+    last: int  # the number of the last page
     entries: list[Rendered]
     sizes: dict[str, int]  # of each section, over all pages
     starts: dict[str, int]  # the page on which each section starts
 
     def neighbours(self) -> list[int]:
         """The pages to link to: the near ones, the last, and a few between."""
-        near = range(max(1, self.number - 5), min(self.count, self.number + 5) + 1)
-        return sorted({*near, *range(1, self.count, self.count // 10 + 1), self.count})
+        near = range(max(1, self.number - 5), min(self.last, self.number + 5) + 1)
+        return sorted({*near, *range(1, self.last, self.last // 10 + 1), self.last})
 
     def sections(self) -> list[tuple[str, list[Rendered]]]:
         grouped = ((kind, [entry for entry in self.entries if entry.kind == kind]) for kind in SECTIONS)
