@@ -5,27 +5,34 @@ from __future__ import annotations
 import base64
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from harness.airflow_api import AirflowApi
+from harness.airflow_api import AIRFLOW_2, AirflowApi
+from harness.postgres import postgres
 from harness.processes import Process, free_port, wait_until
 
 AIRFLOW = [sys.executable, "-m", "airflow"]
 
 # Name -> arguments of `airflow`. The log servers would bind every interface.
 COMPONENTS: Mapping[str, Sequence[str]] = {
-    "api-server": ["api-server"],
     "scheduler": ["scheduler", "--skip-serve-logs"],
     "triggerer": ["triggerer", "--skip-serve-logs"],
-    "dag-processor": ["dag-processor"],
-}
+} | (
+    {"webserver": ["webserver", "--workers", "1"]}
+    if AIRFLOW_2
+    else {"api-server": ["api-server"], "dag-processor": ["dag-processor"]}
+)
+TEXT_LOG_LINE = re.compile(
+    r"\[(?P<timestamp>[^]]+)\] \{.*?\} (?P<level>[A-Z]+) - (?P<event>.*)"
+)  # Airflow 2's
 
 
 def airflow_settings(home: Path, dags_folder: Path) -> dict[str, str]:
@@ -51,6 +58,18 @@ def connection_setting(conn_id: str, conn_type: str, base_url: str, api_key: str
     return {f"AIRFLOW_CONN_{conn_id.upper()}": json.dumps(fields)}
 
 
+def _airflow_2_settings(port: int) -> dict[str, str]:
+    return {
+        "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
+        "AIRFLOW__API__AUTH_BACKENDS": "airflow.api.auth.backend.default",
+        "AIRFLOW__WEBSERVER__WEB_SERVER_HOST": "127.0.0.1",
+        "AIRFLOW__WEBSERVER__WEB_SERVER_PORT": str(port),
+        "AIRFLOW__WEBSERVER__BASE_URL": f"http://127.0.0.1:{port}",
+        "AIRFLOW__WEBSERVER__WORKER_REFRESH_BATCH_SIZE": "0",
+        "AIRFLOW__SCHEDULER__MIN_FILE_PROCESS_INTERVAL": "3600",
+    }
+
+
 class AirflowCluster:
     """Airflow's components as separate processes, for the length of a `with` block.
 
@@ -71,6 +90,7 @@ class AirflowCluster:
         self.api = AirflowApi(self.url)
         self.components = components
         self.processes: dict[str, Process] = {}
+        self._database = ExitStack()
         self.env = {
             **environment_without_airflow(),
             **airflow_settings(home, dags_folder),
@@ -90,6 +110,7 @@ class AirflowCluster:
             "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",
             # The DAG files do not change, and parsing them again only adds noise.
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
+            **(_airflow_2_settings(port) if AIRFLOW_2 else {}),
             **(settings or {}),
         }
         # An installed package has bytecode. Without it, every task would compile our source again.
@@ -98,6 +119,10 @@ class AirflowCluster:
     def __enter__(self) -> Self:
         self.home.mkdir(parents=True, exist_ok=True)
         try:
+            if AIRFLOW_2:  # on SQLite it would run one task at a time, and stop scheduling meanwhile
+                url = self._database.enter_context(postgres(self.home / "components" / "postgres.log"))
+                self.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"] = url
+                (self.home / "webserver_config.py").write_text('AUTH_ROLE_PUBLIC = "Admin"\n')
             self.cli("db", "migrate")
             for name in self.components:
                 self.start(name)
@@ -111,6 +136,7 @@ class AirflowCluster:
         with ThreadPoolExecutor() as threads:
             list(threads.map(lambda process: process.stop(grace=2), self.processes.values()))
         self.processes.clear()
+        self._database.close()
 
     def start(self, name: str) -> None:
         log = self.home / "components" / f"{name}.log"
@@ -139,8 +165,10 @@ class AirflowCluster:
         for file in folder.rglob("*.log"):
             for line in file.read_bytes().splitlines():
                 # A line may be half written, or torn: a task's next trigger truncates the last one's log.
-                with suppress(ValueError):
-                    entries.append(json.loads(line.lstrip(b"\0")))
+                with suppress(ValueError, TypeError):
+                    text = line.lstrip(b"\0").decode()
+                    match = TEXT_LOG_LINE.fullmatch(text)
+                    entries.append(match.groupdict() if match else {"event": "", **json.loads(text)})
         return sorted(entries, key=lambda entry: entry.get("timestamp", ""))
 
     def check_alive(self) -> None:

@@ -56,8 +56,8 @@ def deferrable(request):
 
 @pytest.fixture(scope="session")
 def services():
-    """The cluster's simulator. A job runs until a test calls `finish`, unless it is planned otherwise."""
-    with SimulatorProcess(duration=600) as simulator:
+    """The cluster's simulator. Unless a plan says otherwise, a call is inline and runs until `finish`."""
+    with SimulatorProcess(duration=600, job_ids=False) as simulator:
         yield simulator
 
 
@@ -70,8 +70,10 @@ def cluster(services, tmp_path_factory):
         **connection_setting("brainstormer_default", "brainstormer", services.url, BRAINSTORMER_KEY),
         "BRIME_RESULT_PATH": str(home / "results"),
         "AIRFLOW__CORE__PARALLELISM": "8",
+        "AIRFLOW__CORE__MAX_ACTIVE_RUNS_PER_DAG": "64",
+        "AIRFLOW__CORE__MAX_ACTIVE_TASKS_PER_DAG": "64",
         "AIRFLOW__TRIGGERER__JOB_HEARTBEAT_SEC": "1",
-        "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "8",  # how long a dead one keeps its triggers
+        "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "4",  # how long a dead one keeps its triggers
         "AIRFLOW__SCHEDULER__TRIGGER_TIMEOUT_CHECK_INTERVAL": "1",
     }
     with AirflowCluster(home, home / "dags", settings) as running:

@@ -1,28 +1,42 @@
-"""On a real api-server, scheduler, triggerer and dag-processor, judged by the simulator's ledger."""
+"""On a real scheduler, triggerer and workers, judged by what the simulator charged.
+
+Tests that take `job_ids` run against both kinds of service: one that answers inline, as Brime does today,
+and one that gives deep research a job id.
+"""
 
 import json
 import subprocess
 import sys
 import time
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 
 from brime_common.testing import Fault, Plan
+from harness.airflow_names import VERSION
 from harness.processes import wait_until
 
-pytestmark = pytest.mark.xdist_group("airflow")  # one cluster, however many processes run the tests
+# One cluster, however many processes run the tests. The first test's time includes that of the others.
+pytestmark = [pytest.mark.xdist_group("airflow"), pytest.mark.timeout(900)]
 together = pytest.mark.together
+both_services = pytest.mark.parametrize("job_ids", [False, True], ids=["inline", "job_ids"])
+
+AT_ONCE = Plan(duration=0)
+PATIENCE = 480  # seconds; on a small machine, the tests queue for its cores
 
 
 class Scenario:
     """A run of one of the DAGs in dags/scenarios.py, whose task is `job`."""
 
-    def __init__(self, cluster, services, dag_id, *plans, fault=None, **conf):
+    def __init__(self, cluster, services, dag_id, *plans, job_ids=False, fault=None, **conf):
         self.cluster, self.services = cluster, services
         self.question = f"q{uuid.uuid4().hex[:8]}"
+        if job_ids:
+            plans = [replace(plan, reply="job") for plan in (*plans, *[Plan()] * 4)]
+            conf["depth"] = "deep"
         services.plan(*plans, match=self.question)
         if fault:
             services.fault(Fault(**fault, match=self.question))
@@ -33,310 +47,349 @@ class Scenario:
         return [charge for charge in self.services.charges if self.question in charge.query]
 
     @property
-    def log(self):
-        return self.cluster.task_log(self.run.dag_id, self.run.run_id, "job")
+    def variables(self):
+        """The entries that this run's tasks keep."""
+        found = self.cluster.api.variables()
+        return [json.loads(each["value"]) for each in found if self.run.run_id in (each["description"] or "")]
 
-    def lines(self, text):
-        return [entry["event"] for entry in self.log if text in entry["event"]]
+    def lines(self, text=""):
+        log = self.cluster.task_log(self.run.dag_id, self.run.run_id, "job")
+        return [entry["event"] for entry in log if text in entry["event"]]
 
     def wait_for(self, what, check):
-        return wait_until(lambda: self.cluster.check_alive() or check(), what, timeout=240, interval=0.5)
+        return wait_until(lambda: self.cluster.check_alive() or check(), what, PATIENCE, interval=1)
 
     def wait_for_line(self, text, times=1):
-        self.wait_for(f"{text!r} in the log", lambda: len(self.lines(text)) >= times)
+        self.wait_for(f"{text!r} in the log of {self.run.run_id}", lambda: len(self.lines(text)) >= times)
 
-    def wait_in_trigger(self, times=1):
-        self.wait_for_line("trigger " + self.run.dag_id, times)
+    def wait_for_charges(self, count):
+        self.wait_for(f"charge {count} of {self.run.run_id}", lambda: len(self.charges) >= count)
+
+    def wait_for_job_id(self):
+        """Until it is stored: the service has it a moment earlier."""
+        self.wait_for("a stored job id", lambda: any(each["value"]["job_id"] for each in self.variables))
+
+    def wait_for_state(self, state):
+        return self.run.wait_for_task("job", state, timeout=PATIENCE)
+
+    def end(self):
+        return self.run.wait(PATIENCE, interval=2)
 
     def finish(self):
+        """Let the job end, and return the result of a run that has left nothing behind."""
         self.services.finish(self.question)
-        assert self.run.wait() == "success"
+        assert self.end() == "success", "\n".join(self.lines())
+        self.wait_for(f"the Variables of {self.run.run_id} to go", lambda: not self.variables)
         return self.run.xcom("job")
+
+    def error(self):
+        assert self.end() == "failed"
+        return self.run.xcom("job", "error")
 
     def noted_by_callback(self):
         path = self.cluster.home / f"{self.run.run_id}.json"
         return json.loads(self.wait_for("the callback", lambda: path.exists() and path.read_text()))
 
+    def clear(self, how="task"):
+        if how == "task":
+            self.run.clear_task("job")
+        elif how == "run":
+            self.run.clear()
+        else:
+            self.cluster.cli("tasks", "clear", self.run.dag_id, "--yes")
+
+    def goes_on(self, job_ids):
+        """After an interruption, a job with an id is followed again, and an inline call is sent again."""
+        if job_ids:
+            self.wait_for_line("Reattaching")
+        else:
+            self.wait_for_charges(2)
+        result = self.finish()
+        assert result["answer"] == self.charges[-1].answer
+        assert result["attempts"] == len(self.charges) == (1 if job_ids else 2)
+
 
 @together
-def test_progress_is_live_and_outlets_and_callbacks_work(cluster, services):
-    scenario = Scenario(cluster, services, "with_outlet")
+@both_services
+def test_progress_is_live_and_the_log_outlets_and_callbacks_have_the_result(cluster, services, job_ids):
+    scenario = Scenario(cluster, services, "with_outlet", Plan(answer="{{ x }} is text"), job_ids=job_ids)
     scenario.wait_for_line("Round 1: searching")
     assert scenario.run.task("job")["state"] == "deferred"
     result = scenario.finish()
 
-    [charge] = scenario.charges
-    assert result["answer"] == charge.answer
-    assert len(scenario.lines("Round 1: searching")) == 1
-    assert scenario.lines("Finished: credits") == [
-        f"Finished: credits 5, attempts 1, job {charge.job_id}, request {result['request_id']}"
-    ]
+    assert [result["answer"]] == [charge.answer for charge in scenario.charges]
+    assert len(scenario.lines("Round 1: searching")) == len(scenario.lines("Finished: credits")) == 1
+    assert "{{ x }} is text" in scenario.lines()
+    assert scenario.lines(result["sources"][0]["url"])
     assert scenario.noted_by_callback()["type"] is None
-    events = cluster.api.call("GET", "/assets/events", source_run_id=scenario.run.run_id)
-    assert events["total_entries"] == 1
+    [event] = scenario.run.asset_events()
+    assert event["extra"]["answer"] == result["answer"]
 
 
 @together
-def test_a_killed_worker_reattaches(cluster, services):
-    scenario = Scenario(cluster, services, "blocking")
+def test_tasks_whose_answers_come_at_once_do_not_resume_too_early(cluster, services):
+    scenario = Scenario(cluster, services, "mapped", *[AT_ONCE] * 4)
+    assert scenario.end() == "success"
+    assert [task["try_number"] for task in scenario.run.tasks()] == [1] * 4
+    assert len(scenario.charges) == 4
+
+
+@together
+def test_an_answer_outlives_a_task_that_is_lost_as_it_resumes(cluster, services):
+    scenario = Scenario(cluster, services, "dies_on_resume", AT_ONCE)
+    assert [scenario.finish()["answer"]] == [charge.answer for charge in scenario.charges]
+    assert scenario.run.task("job")["try_number"] == 2
+
+
+@together
+@both_services
+def test_a_killed_worker(cluster, services, job_ids):
+    scenario = Scenario(cluster, services, "blocking", job_ids=job_ids)
     scenario.wait_for_line("Round 1: searching")
-    state = f"{scenario.run.path}/taskInstances/job/state-store/brime_job"
-    deadline = cluster.api.call("GET", state)["value"]["value"]["deadline"]
     pid = scenario.run.task("job")["pid"]
     assert pid in [process.pid for process in cluster.processes["scheduler"].family()]
     psutil.Process(pid).kill()
+    scenario.goes_on(job_ids)
+
+
+@together
+@pytest.mark.parametrize(
+    ("dag_id", "how", "job_ids"),
+    [
+        ("deferred", "task", False),
+        ("deferred", "run", True),
+        ("cleared_by_command", "command", True),
+        ("blocking", "task", False),
+        ("blocking", "task", True),
+    ],
+)
+def test_a_clear_of_a_running_task(cluster, services, dag_id, how, job_ids):
+    scenario = Scenario(cluster, services, dag_id, job_ids=job_ids)
+    scenario.wait_for_line("Round 1: searching")
+    scenario.clear(how)
+    scenario.goes_on(job_ids)
+
+
+@together
+def test_a_clear_reattaches_to_a_running_build_and_repeats_a_finished_one(cluster, services):
+    scenario = Scenario(cluster, services, "build", Plan(), AT_ONCE)
+    scenario.wait_for_state("deferred")
+    scenario.clear()
     scenario.wait_for_line("Reattaching")
+    assert [scenario.finish()["build_id"]] == [charge.job_id for charge in scenario.charges]
 
-    assert cluster.api.call("GET", state)["value"]["value"]["deadline"] == deadline
-    assert [scenario.finish()["job_id"]] == [charge.job_id for charge in scenario.charges]
+    scenario.clear()
+    scenario.wait_for_charges(2)
+    assert [scenario.finish()["build_id"]] == [charge.job_id for charge in scenario.charges[1:]]
 
 
-def clear(scenario, how):
-    if how == "task":
-        scenario.run.clear_task("job")
-    elif how == "run":
-        scenario.run.clear()
+@together
+@both_services
+def test_a_clear_resumes_a_running_batch(cluster, services, job_ids):
+    scenario = Scenario(cluster, services, "batch", AT_ONCE, Plan(), job_ids=job_ids)
+    answers = cluster.home / "results" / scenario.question
+    scenario.wait_for("the first answer", lambda: list(answers.glob("*/answers/*.json")))
+    scenario.wait_for_charges(2)
+    if job_ids:
+        scenario.wait_for_line("Submitted", times=2)
+    scenario.clear()
+    if job_ids:
+        scenario.wait_for_line("Reattaching")
     else:
-        scenario.cluster.cli("tasks", "clear", scenario.run.dag_id, "--yes")
+        scenario.wait_for_charges(3)
+    manifest = scenario.finish()
+
+    assert (manifest["answered"], len(scenario.charges)) == (2, 2 if job_ids else 3)
+    link = f"https://reports.example/watch/{manifest['run']}/report.html"
+    assert scenario.run.links("job") == {"Report": link}
 
 
 @together
-@pytest.mark.parametrize(
-    ("dag_id", "how"),
-    [
-        ("deferred", "task"),
-        ("deferred", "run"),
-        ("cleared_by_command", "command"),
-        ("build", "task"),
-        ("blocking", "task"),
-    ],
-)
-def test_a_clear_reattaches_to_a_running_job_and_buys_a_finished_one_anew(cluster, services, dag_id, how):
-    scenario = Scenario(cluster, services, dag_id, Plan(), Plan(duration=0))
-    id_field = "build_id" if dag_id == "build" else "job_id"
-    scenario.wait_for_line("Submitted")
-    scenario.run.wait_for_task("job", "running" if dag_id == "blocking" else "deferred")
-    clear(scenario, how)
-    scenario.wait_for_line("Reattaching")
-    assert [scenario.finish()[id_field]] == [charge.job_id for charge in scenario.charges]
+@both_services
+def test_a_task_that_is_marked_failed_buys_no_more_until_it_is_cleared(cluster, services, job_ids):
+    scenario = Scenario(cluster, services, "deferred", job_ids=job_ids)
+    scenario.wait_for_line("Round 1: searching")
+    scenario.run.mark_failed("job")
+    assert scenario.end() == "failed"
 
-    clear(scenario, how)
-    scenario.wait_for_line("Finished: ", times=2)
-    _, second = scenario.charges
-    assert scenario.finish()[id_field] == second.job_id
+    [entry] = scenario.variables
+    assert time.time() < entry["expires_at"] <= time.time() + 7 * 24 * 3600
+    assert len(scenario.charges) == 1
+    scenario.clear()
+    scenario.goes_on(job_ids)
 
 
 @together
-def test_a_clear_resumes_a_running_batch_and_repeats_a_finished_one(cluster, services):
-    scenario = Scenario(cluster, services, "batch", *[Plan()] * 3, *[Plan(duration=0)] * 3)
-    scenario.wait_for_line("Submitted", times=3)
-    scenario.run.clear_task("job")
-    scenario.wait_for_line("Reattaching", times=3)
-    first = scenario.finish()
-    assert (first["answered"], len(scenario.charges)) == (3, 3)
-
-    scenario.run.clear_task("job")
-    scenario.wait_for_line("Finished: credits", times=2)
-    assert scenario.finish()["path"] != first["path"]
-    assert len(scenario.charges) == 6
-
-
-@together
-@pytest.mark.parametrize(
-    ("dag_id", "event"),
-    [
-        ("deferred", {"work": {"version": 1, "ticket": "another"}, "result": {"answer": "Not yours"}}),
-        ("build", "2027-01-01T00:00:00Z"),  # from a stock trigger
-    ],
-)
-def test_the_event_of_another_trigger_is_not_taken_for_the_result(cluster, services, dag_id, event):
-    scenario = Scenario(cluster, services, dag_id)
-    scenario.wait_in_trigger()
-    script = Path(__file__).with_name("misdeliver.py")
-    subprocess.run(
-        [sys.executable, script, scenario.run.run_id, json.dumps(event)], env=cluster.env, check=True
-    )
+def test_the_event_of_another_trigger_is_not_taken_for_the_result(cluster, services):
+    scenario = Scenario(cluster, services, "deferred", job_ids=True)
+    scenario.wait_for_job_id()
+    event = {"work": {"version": 1, "ticket": "another"}, "result": {"answer": "Not yours"}}
+    command = [
+        sys.executable,
+        Path(__file__).with_name("misdeliver.py"),
+        scenario.run.run_id,
+        json.dumps(event),
+    ]
+    subprocess.run(command, env=cluster.env, check=True)
     scenario.wait_for_line("another trigger's event")
 
-    result = scenario.finish()
-    assert [result.get("job_id") or result["build_id"]] == [charge.job_id for charge in scenario.charges]
+    assert [scenario.finish()["job_id"]] == [charge.job_id for charge in scenario.charges]
     assert scenario.run.task("job")["try_number"] == 1
 
 
 @together
 def test_a_run_that_is_deleted_and_created_again_is_a_new_run(cluster, services):
-    scenario = Scenario(cluster, services, "deferred", Plan(duration=0), Plan(duration=0))
+    scenario = Scenario(cluster, services, "blocking", Plan(duration=0, answer="Old"), AT_ONCE)
     scenario.finish()
     scenario.run.delete()
-    cluster.api.trigger("deferred", {"question": scenario.question}, scenario.run.run_id)
-    assert scenario.finish()["job_id"] == scenario.charges[1].job_id
+    cluster.api.trigger("blocking", {"question": scenario.question}, scenario.run.run_id)
+    assert scenario.finish()["answer"] == scenario.charges[1].answer != "Old"
 
 
 @together
-@pytest.mark.parametrize("dag_id", ["deferred", "inline"])
-def test_the_pause_before_a_resubmission_is_deferred(cluster, services, dag_id):
+@both_services
+def test_the_pause_before_a_resubmission_holds_no_worker(cluster, services, job_ids):
     plans = Plan(duration=0, outcome="upstream_error"), Plan(duration=0, answer="a\0b\ud800")
-    scenario = Scenario(cluster, services, dag_id, *plans)
+    scenario = Scenario(cluster, services, "deferred", *plans, job_ids=job_ids)
     result = scenario.finish()
 
     first, second = scenario.charges
     assert (result["answer"], result["attempts"]) == ("a\ufffdb\ufffd", 2)
     assert first.idempotency_key != second.idempotency_key
     assert second.at - first.ended_at >= 5
-    assert scenario.run.task("job")["try_number"] == 1
+    assert len(scenario.lines("Pausing task as DEFERRED")) == scenario.run.task("job")["try_number"] == 1
 
 
 @together
-def test_a_long_retry_after_is_deferred(cluster, services):
-    fault = {"route": "research", "kind": "error", "status": 429, "retry_after": 10}
-    scenario = Scenario(cluster, services, "deferred", Plan(duration=0), fault=fault)
-    scenario.finish()
-
-    refused, accepted = [sent for sent in services.requests if scenario.question in str(sent.body)]
-    assert accepted.at - refused.at >= 10
-    assert len(scenario.lines("Pausing task as DEFERRED")) == 2
+def test_a_permanent_failure_leaves_no_variable_and_the_key_in_no_message(cluster, services):
+    echo = Plan(duration=0, outcome="invalid_request", message=f"Bad key {cluster.key}")
+    scenario = Scenario(cluster, services, "deferred", echo)
+    assert "Bad key ***" in scenario.error()["message"]
+    assert scenario.noted_by_callback()["code"] == "invalid_request"
+    scenario.wait_for("the Variable to go", lambda: not scenario.variables)
 
 
 @together
-def test_execution_timeout_holds_while_deferred(cluster, services):
-    scenario = Scenario(cluster, services, "limited")
-    assert scenario.run.wait() == "failed"
-
-    [charge] = scenario.charges
-    noted = scenario.noted_by_callback()
-    assert (noted["type"], charge.job_id in noted["text"]) == ("AirflowTaskTimeout", True)
-    assert scenario.run.task("job")["duration"] >= 10
-
-    scenario.run.clear_task("job")
-    scenario.wait_for_line("Reattaching")
-    services.finish(scenario.question)
+@both_services
+def test_wait_timeout_holds_while_deferred(cluster, services, job_ids):
+    scenario = Scenario(cluster, services, "deferred", job_ids=job_ids, wait_timeout=5)
+    assert scenario.error()["code"] == "wait_timeout"
     assert len(scenario.charges) == 1
 
 
 @together
+@both_services
+def test_execution_timeout_holds_while_deferred(cluster, services, job_ids):
+    scenario = Scenario(cluster, services, "limited", job_ids=job_ids)
+    error = scenario.error()
+
+    [charge] = scenario.charges
+    assert (error["code"], error["job_id"]) == ("execution_timeout", charge.job_id if job_ids else None)
+    assert scenario.noted_by_callback()["type"] == "AirflowTaskTimeout"
+    assert scenario.run.task("job")["duration"] >= 30
+
+
+@together
 def test_a_rescheduled_sensor(cluster, services):
-    scenario = Scenario(cluster, services, "rescheduled")
+    scenario = Scenario(cluster, services, "rescheduled", job_ids=True)
     scenario.wait_for_line("UP_FOR_RESCHEDULE")
     assert [scenario.finish()["answer"]] == [charge.answer for charge in scenario.charges]
 
 
 @together
-def test_two_turns_of_a_loop_are_two_jobs(cluster, services):
-    scenario = Scenario(cluster, services, "looped", Plan(duration=0), Plan(duration=0))
-    assert scenario.run.wait() == "success"
-    assert len({charge.job_id for charge in scenario.charges}) == 2
+def test_of_the_runs_that_catch_up_only_the_latest_buys(cluster, services):
+    services.plan(*[AT_ONCE] * 4, match="Catching up?")
+    cluster.api.unpause("catching_up")
+
+    def states():
+        return [run.task("job")["state"] for run in cluster.api.runs("catching_up")]
+
+    wait_until(
+        lambda: "success" in (now := states()) and set(now) <= {"skipped", "success"}, "runs", PATIENCE, 2
+    )
+    *earlier, latest = states()
+    assert (set(earlier), latest) == ({"skipped"}, "success")
+    assert [charge.query for charge in services.charges].count("Catching up?") == 1
+
+
+if VERSION >= (3, 4):
+
+    @together
+    def test_two_turns_of_a_loop_are_two_jobs(cluster, services):
+        scenario = Scenario(cluster, services, "looped", AT_ONCE, AT_ONCE)
+        assert scenario.end() == "success"
+        assert len({charge.idempotency_key for charge in scenario.charges}) == 2
 
 
 @together
-def test_example_daily_research(cluster, services):
-    services.plan(Plan(duration=0), match="EU battery regulation")  # unpausing starts a scheduled run too
-    scenario = Scenario(cluster, services, "brime_daily_research", Plan(duration=0, answer="{{ x }}"))
-    assert scenario.run.wait() == "success"
-    assert "{{ x }}" in [
-        entry["event"] for entry in cluster.task_log("brime_daily_research", scenario.run.run_id, "publish")
-    ]
-
-
-@together
-def test_example_mapped_questions_keeps_to_its_pool(cluster, services):
+def test_the_mapped_example_keeps_to_its_pool(cluster, services):
     def charges():
         return [charge for charge in services.charges if "supply outlook" in charge.query]
 
     run = cluster.api.trigger("brime_mapped_questions")
-    wait_until(lambda: [task["state"] for task in run.tasks()].count("deferred") == 2, "a full pool", 240, 1)
-    assert len(charges()) == 2
-    services.plan(Plan(duration=0), match="supply outlook")
+    wait_until(lambda: len(charges()) >= 2, "a full pool", PATIENCE, 1)
+    assert [task["state"] for task in run.tasks()].count("deferred") == len(charges()) == 2
+    services.plan(AT_ONCE, match="supply outlook")
     services.finish("supply outlook")
-    assert run.wait() == "success"
-    assert (run.xcom("total_credits"), len(charges())) == (15, 3)
+    assert run.wait(PATIENCE) == "success"
+    assert len(charges()) == 3
 
 
-@together
-def test_example_submit_then_sense(cluster, services):
-    run = cluster.api.trigger("brime_submit_then_sense")
-    run.wait_for_task("collect", "deferred")
-    services.finish("sodium-ion")
-    assert run.wait() == "success"
-    assert run.xcom("collect")["job_id"] == run.xcom("submit")
+def test_a_triggerer_that_keeps_restarting_stays_within_max_attempts_and_the_deadlines(cluster, services):
+    def start(dag_id, **conf):
+        return Scenario(cluster, services, dag_id, **conf)
 
-
-@together
-@pytest.mark.parametrize(
-    ("outcome", "state", "ran"),
-    [
-        ("complete", "success", {"build", "route", "announce"}),
-        ("insufficient_credits", "success", {"route", "ask_for_top_up"}),
-        ("private_or_empty", "success", {"route"}),
-        ("plan_limit", "failed", set()),
-    ],
-)
-def test_example_agent_build_branches_on_the_code(cluster, services, outcome, state, ran):
-    services.plan(Plan(duration=0, outcome=outcome), match=f"@{outcome}")
-    run = cluster.api.trigger("brainstormer_agent_build", {"channel": f"https://youtube.com/@{outcome}"})
-    assert run.wait() == state
-    assert {task["task_id"] for task in run.tasks() if task["state"] == "success"} == ran
-    assert run.task("build")["try_number"] == 1
-
-
-@together
-def test_example_watch_questions_alerts_only_on_a_change(cluster, services):
-    def alert_after(answer):
-        services.plan(Plan(duration=0, answer=answer), match="watched price")
-        run = cluster.api.trigger("brime_watch_questions", {"questions": ["The watched price?"]})
-        assert run.wait() == "success"
-        return run.task("alert")["state"]
-
-    for subject in ("lithium carbonate", "solid-state", "EU battery regulation"):  # of the scheduled run
-        services.plan(Plan(duration=0), match=subject)
-    assert [alert_after("It is $10."), alert_after("It is $12.")] == ["skipped", "success"]
-
-
-def test_a_killed_triggerer_reattaches_and_keeps_the_deadlines(cluster, services):
-    deep, build, batch, inline = (
-        Scenario(cluster, services, name) for name in ("deferred", "build", "batch", "inline")
+    inline = [start("deferred"), start("deferred", depth="deep")]
+    exhausted = start("deferred", max_attempts=2)
+    inline_batch = start("batch", max_attempts=2)
+    with_ids = deep, build, batch = (
+        start("deferred", job_ids=True),
+        start("build"),
+        start("batch", job_ids=True),
     )
-    for scenario in (deep, inline):
-        scenario.wait_for_line("Round 1: searching")
-    build.wait_in_trigger()
-    batch.wait_for_line("Submitted", times=3)
+
+    def wait_for_sends(count):
+        for scenario in (*inline, exhausted):
+            scenario.wait_for_charges(min(count, 2) if scenario is exhausted else count)
+        inline_batch.wait_for_charges(2 * min(count, 2))
+
+    wait_for_sends(1)
+    build.wait_for_state("deferred")
+    batch.wait_for_line("Submitted", times=2)
+    deep.wait_for_job_id()
+    overdue = start("deferred", job_ids=True, wait_timeout=15)
+    overdue.wait_for_job_id()
     cluster.kill("triggerer")
 
-    overdue = Scenario(cluster, services, "deferred", wait_timeout=10)
-    limited = Scenario(cluster, services, "limited")
-    assert limited.run.wait() == "failed"  # with no triggerer at all
-    assert limited.charges[0].job_id in limited.noted_by_callback()["text"]
-    overdue.run.wait_for_task("job", "deferred")
-    time.sleep(max(overdue.charges[0].at + 10 - time.time(), 0))
+    limited = start("limited")
+    assert limited.error()["code"] == "execution_timeout"  # with no triggerer at all
+    assert limited.charges == []
     restarted = time.time()
     cluster.start("triggerer")
-
-    assert overdue.run.wait() == "failed"
-    assert overdue.noted_by_callback()["code"] == "wait_timeout"
+    assert overdue.error()["code"] == "wait_timeout"
     # Its deadline had passed, so the new trigger took a last look and did not listen again.
     later = [
-        sent.route
-        for sent in services.requests
-        if overdue.charges[0].job_id in sent.path and sent.at > restarted
+        sent for sent in services.requests if overdue.charges[0].job_id in sent.path and sent.at > restarted
     ]
-    assert later == ["status"]
+    assert [sent.route for sent in later] == ["status"]
 
-    inline.wait_for("the inline call to be sent again", lambda: len(inline.charges) == 2)
-    for scenario in (deep, build, batch, inline):
+    wait_for_sends(2)
+    cluster.kill("triggerer")
+    cluster.start("triggerer")
+    wait_for_sends(3)
+    for scenario in (*inline, *with_ids):
         services.finish(scenario.question)
+
+    for scenario in inline:
+        assert scenario.finish()["attempts"] == len(scenario.charges) == 3
+    assert (exhausted.error()["code"], len(exhausted.charges)) == ("answer_lost", 2)
     assert [deep.finish()["answer"]] == [charge.answer for charge in deep.charges]
     assert [build.finish()["build_id"]] == [charge.job_id for charge in build.charges]
-    assert batch.finish()["answered"] == len(batch.charges) == 3
-    # It has no id to reattach to. The same key lets a server that deduplicates charge once.
-    assert inline.finish()["answer"]
-    assert len({charge.idempotency_key for charge in inline.charges}) == 1
+    assert batch.finish()["answered"] == len(batch.charges) == 2
+    assert (inline_batch.error()["code"], len(inline_batch.charges)) == ("batch_incomplete", 4)
 
 
-def test_the_key_is_in_no_log_and_nowhere_in_the_database(cluster, services):
-    echo = Plan(duration=0, outcome="invalid_request", message=f"Bad key {cluster.key}")
-    scenario = Scenario(cluster, services, "deferred", echo)
-    assert scenario.run.wait() == "failed"
-    assert "Bad key" in scenario.run.xcom("job", "error")["message"]
-
-    files = [path for path in cluster.home.rglob("*") if path.is_file()]
-    assert cluster.home / "airflow.db" in files  # which holds XCom and the rendered fields
+def test_the_key_is_in_no_file_and_every_variable_that_is_left_expires(cluster):
+    files = [path for path in cluster.home.rglob("*") if path.is_file()]  # logs, results and any SQLite file
     assert [path for path in files if path.exists() and cluster.key.encode() in path.read_bytes()] == []
+    assert all(json.loads(variable["value"])["expires_at"] for variable in cluster.api.variables())

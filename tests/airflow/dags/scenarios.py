@@ -1,11 +1,17 @@
-"""The DAGs of test_cluster.py. Each run gets a question of its own, by which the ledger tells runs apart."""
+"""The DAGs of test_cluster.py. Each run gets a question of its own, by which its charges are known."""
 
 import json
 import os
-from datetime import timedelta
+import signal
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from airflow.sdk import DAG, Asset, task_group
+try:
+    from airflow.sdk import DAG, Asset, task_group
+except ImportError:  # Airflow 2
+    from airflow import DAG
+    from airflow.datasets import Dataset as Asset
+    from airflow.decorators import task_group
 
 from brime_airflow.operators import (
     BrainstormerBuildOperator,
@@ -16,8 +22,11 @@ from brime_airflow.sensors import BrimeResearchSensor
 
 HOME = Path(os.environ["AIRFLOW_HOME"])
 QUESTION = "{{ dag_run.conf.question }}"
-DEEP = {"task_id": "job", "query": QUESTION, "depth": "deep"}
-DEFERRED = {**DEEP, "deferrable": True}
+FROM_CONF = {
+    name: f"{{{{ dag_run.conf.get('{name}', '') }}}}" for name in ("depth", "wait_timeout", "max_attempts")
+}
+BLOCKING = {"task_id": "job", "query": QUESTION, **FROM_CONF}
+DEFERRED = {**BLOCKING, "deferrable": True}
 
 
 def note_outcome(context):
@@ -26,22 +35,35 @@ def note_outcome(context):
     (HOME / f"{context['run_id']}.json").write_text(json.dumps(noted))
 
 
+def die_on_first_resume(context):
+    starts = HOME / f"{context['run_id']}.starts"
+    with starts.open("a") as file:
+        file.write(".")
+    if starts.read_text() == "..":
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
 def scenario(dag_id, **default_args):
     callbacks = {"on_success_callback": note_outcome, "on_failure_callback": note_outcome}
-    return DAG(dag_id, default_args={"retry_delay": 0, **callbacks, **default_args})
+    return DAG(dag_id, schedule=None, default_args={"retry_delay": 0, **callbacks, **default_args})
 
 
 with scenario("deferred"):
-    BrimeResearchOperator(**DEFERRED, wait_timeout="{{ dag_run.conf.get('wait_timeout', '') }}")
+    BrimeResearchOperator(**DEFERRED)
 
 with scenario("cleared_by_command"):  # the command clears every run of a DAG
     BrimeResearchOperator(**DEFERRED)
 
-with scenario("inline"):
-    BrimeResearchOperator(task_id="job", query=QUESTION, deferrable=True)
-
 with scenario("blocking", retries=1):
-    BrimeResearchOperator(**DEEP)
+    BrimeResearchOperator(**BLOCKING)
+
+with scenario("dies_on_resume", retries=1):
+    BrimeResearchOperator(**DEFERRED, pre_execute=die_on_first_resume)
+
+with scenario("mapped"):
+    BrimeResearchOperator.partial(task_id="job", deferrable=True).expand(
+        query=[f"{QUESTION} {number}" for number in range(4)]
+    )
 
 with scenario("build"):
     BrainstormerBuildOperator(task_id="job", url=f"https://youtube.com/@{QUESTION}", deferrable=True)
@@ -49,14 +71,15 @@ with scenario("build"):
 with scenario("batch"):
     BrimeResearchBatchOperator(
         task_id="job",
-        questions=[f"{QUESTION} {number}" for number in range(3)],
+        questions=[f"{QUESTION} {number}" for number in range(2)],
         result_path=f"{HOME}/results/{QUESTION}",
-        depth="deep",
+        report_url="https://reports.example/watch",
         deferrable=True,
+        **FROM_CONF,
     )
 
 with scenario("limited"):
-    BrimeResearchOperator(**DEFERRED, execution_timeout=timedelta(seconds=10))
+    BrimeResearchOperator(**DEFERRED, execution_timeout=timedelta(seconds=30))
 
 with scenario("with_outlet"):
     BrimeResearchOperator(**DEFERRED, outlets=[Asset("answers")])
@@ -65,11 +88,17 @@ with scenario("rescheduled", retries=3):  # a busy scheduler can fail a short re
     submit = BrimeResearchOperator(task_id="submit", query=QUESTION, wait_for_completion=False)
     BrimeResearchSensor(task_id="job", job_id=submit.output, mode="reschedule")
 
+# Three runs are due, the last since twelve hours ago. The file's age keeps the date the same in each parse.
+START = datetime.fromtimestamp(int(Path(__file__).stat().st_ctime), UTC) - timedelta(days=3, hours=12)
+with DAG("catching_up", schedule=timedelta(days=1), start_date=START, catchup=True):
+    BrimeResearchOperator(task_id="job", query="Catching up?")
+
 
 @task_group
 def turn():
     BrimeResearchOperator(**DEFERRED)
 
 
-with scenario("looped"):
-    turn.loop(max_iterations=2)
+if hasattr(turn, "loop"):  # from Airflow 3.4
+    with scenario("looped"):
+        turn.loop(max_iterations=2)
