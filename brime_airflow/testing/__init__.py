@@ -48,10 +48,7 @@ def _airflow_database_file(tmp_path_factory: pytest.TempPathFactory) -> Database
 
 
 @pytest.fixture
-def _airflow_runner(
-    airflow_database: None, simulated_services: Simulator, monkeypatch: pytest.MonkeyPatch
-) -> Runner:
+def _airflow_runner(airflow_database: None, simulated_services: Simulator) -> Runner:
     from brime_airflow.testing.runner import Runner
 
-    monkeypatch.delenv("BRIME_LEDGER", raising=False)  # simulated credits must not use up a real budget
     return Runner(simulated_services)

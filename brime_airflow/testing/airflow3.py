@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-import psutil
+import psutil  # type: ignore[import-untyped]
 import pytest
 import structlog
 from airflow.dag_processing.collection import update_dag_parsing_results_in_db

@@ -41,5 +41,5 @@ def _connected_to(file: Path) -> Iterator[None]:
 def _reconnect() -> None:
     if engine := getattr(settings, "async_engine", None):
         asyncio.run(engine.dispose())  # Airflow would leave its connections open
-    settings.configure_vars()
-    settings.reconfigure_orm()
+    settings.configure_vars()  # type: ignore[no-untyped-call]
+    settings.reconfigure_orm()  # type: ignore[no-untyped-call]

@@ -15,9 +15,8 @@ from collections.abc import Collection, Iterator
 from contextlib import aclosing, contextmanager
 from datetime import UTC, datetime
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import airflow
 import pendulum
 import pytest
 from airflow.models.dagrun import DagRun
@@ -28,19 +27,19 @@ from airflow.utils.session import create_session
 from airflow.utils.state import DagRunState
 from airflow.utils.types import DagRunType
 
+from brime_airflow.compat import AIRFLOW
 from brime_airflow.hooks import ServiceHook
 from brime_airflow.testing.clock import SkippingClock
 from brime_common.testing import BRAINSTORMER_KEY, BRIME_KEY, Simulator
 
-if airflow.__version__.startswith("2."):
-    from airflow import DAG
-
-    from brime_airflow.testing import airflow2 as engine
-else:
+if TYPE_CHECKING or AIRFLOW >= (3, 0):
     from airflow.sdk import DAG
 
-    from brime_airflow.testing import airflow3 as engine
+    from brime_airflow.testing import airflow3 as backend
+else:
+    from airflow import DAG
 
+    from brime_airflow.testing import airflow2 as backend
 
 _KEYS = {"Brime": BRIME_KEY, "Brainstormer": BRAINSTORMER_KEY}
 _LOOPBACK = re.compile(r"(https?://)?(127\.0\.0\.1|localhost)([:/]|$)")
@@ -87,7 +86,7 @@ class Runner:
         on_sigterm = signal.getsignal(signal.SIGTERM)  # each task replaces it, and does not put it back
         try:
             with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(ServiceHook, "clock", self.clock, raising=False)
+                patch.setattr(ServiceHook, "clock", self.clock)
                 patch.setattr(ServiceHook, "_client", simulated_client)
                 yield
         finally:
@@ -104,11 +103,11 @@ class DagRunResult:
         self._dag = dag
         self._errors: dict[tuple[str, int], BaseException | None] = {}
         dag.validate()
-        self._scheduled_dag = engine.register(dag)
+        self._scheduled_dag = backend.register(dag)
         date = pendulum.instance(date or datetime.now(UTC))
         self.run_id = f"{run_type}__{date.isoformat()}"
         self.state = "running"
-        engine.create_run(
+        backend.create_run(
             self._scheduled_dag,
             date,
             run_id=self.run_id,
@@ -196,7 +195,7 @@ class DagRunResult:
         task = self._dag.get_task(task_id)
         while (ti := self.task(task_id, map_index)).state in ("scheduled", "deferred"):
             if ti.state == "scheduled":
-                self._errors[task_id, map_index] = engine.execute(ti, task)
+                self._errors[task_id, map_index] = backend.execute(ti, task)
             else:
                 _run_trigger(ti, task)
 
@@ -204,7 +203,7 @@ class DagRunResult:
 def _run_trigger(ti: Any, task: Any) -> None:
     """Run a deferred task's trigger from its stored arguments, and store its event for the task."""
     with create_session() as session:
-        stored = session.get(Trigger, ti.trigger_id)
+        stored: Any = session.get(Trigger, ti.trigger_id)
     deadline = ti.trigger_timeout.timestamp() if ti.trigger_timeout else None
 
     async def first_event() -> Any:
@@ -220,7 +219,7 @@ def _run_trigger(ti: Any, task: Any) -> None:
     trigger = resolve_name(stored.classpath)(**stored.kwargs)
     trigger.trigger_id = stored.id
     try:
-        with engine.triggerer(trigger, ti, task):
+        with backend.triggerer(trigger, ti, task):
             event = asyncio.run(first_event())
     except Exception as error:
         if not deadline or time.time() < deadline:
@@ -228,6 +227,6 @@ def _run_trigger(ti: Any, task: Any) -> None:
         with create_session() as session:  # as the scheduler does
             row = session.merge(ti)
             row.state, row.trigger_id = "scheduled", None
-            row.next_method, row.next_kwargs = "__fail__", {"error": engine.TRIGGER_TIMEOUT}
+            row.next_method, row.next_kwargs = "__fail__", {"error": backend.TRIGGER_TIMEOUT}
     else:
         Trigger.submit_event(stored.id, event)
