@@ -8,6 +8,8 @@ GROUPS := --group test --group lint --group bench
 
 export UV_CACHE_DIR ?= $(CURDIR)/.work/uv-cache
 export UV_LINK_MODE ?= hardlink
+# Without bytecode, each of the many processes that tests start would compile Airflow again.
+unexport PYTHONDONTWRITEBYTECODE
 
 # What the user typed reaches the demo as it is: make must not expand a `$` in it.
 override QUESTION := $(value QUESTION)
@@ -35,10 +37,16 @@ lint: $(VENV)/ready
 bench: $(VENV)/ready
 	@$(BIN)/python -m benchmarks.main $(ONLY)
 
-# ONLY=airflow, prefect or crowd picks a part; SEED=2 deals other faults.
+# ONLY=airflow, prefect, crowd or 3.3 picks a part; SEED=2 deals other faults.
 test-cluster:
+ifneq ($(ONLY),3.3)
 	@$(MAKE) -s VENV=.venv-cluster GROUPS='--group test --group cluster' .venv-cluster/ready
 	.venv-cluster/bin/pytest -v --durations=5 tests/cluster -k '$(ONLY)' --seed $(or $(SEED),1)
+endif
+ifeq ($(filter-out 3.3,$(ONLY)),)
+	@$(MAKE) -s $(WORK)/celery-3.3.1/ready
+	$(WORK)/celery-3.3.1/bin/python -m pytest -v tests/cluster/test_airflow.py -k campaign --seed $(or $(SEED),1)
+endif
 
 # ONLY='2.11 3.3' picks versions. Those in WITH_SCHEDULER also run the tests that need a real scheduler.
 AIRFLOWS := $(basename $(notdir $(sort $(wildcard harness/airflow_versions/*.txt))))
@@ -49,17 +57,25 @@ test-airflow-versions:
 	@$(MAKE) --no-print-directory --keep-going $(addprefix test-airflow-,$(PICKED))
 
 $(addprefix test-airflow-,$(AIRFLOWS)): test-airflow-%: $(WORK)/airflow-%/ready
-	PYTHONDONTWRITEBYTECODE= $(WORK)/airflow-$*/bin/python -m pytest -q -n 2 --dist loadgroup tests/airflow \
+	$(WORK)/airflow-$*/bin/python -m pytest -q -n 2 --dist loadgroup tests/airflow \
 		$(if $(filter $(WITH_SCHEDULER),$*),,--ignore tests/airflow/test_cluster.py)
 
-# An old Airflow does not start with today's libraries, so it gets those of the date in its file.
 $(WORK)/airflow-%/ready: harness/airflow_versions/%.txt pyproject.toml | $(UV)
+	$(call install-airflow)
+
+$(WORK)/celery-%/ready: harness/airflow_versions/%.txt pyproject.toml | $(UV)
+	$(call install-airflow,apache-airflow-providers-celery apache-airflow-providers-postgres)
+
+# An old Airflow does not start with today's libraries, so it gets those of the date in its file.
+# The libraries in UNDATED are newer than that, and no Airflow fixes their versions.
+UNDATED := brime pyromark sseclient-py
+define install-airflow
 	@echo "Installing Airflow $* into $(@D)"
 	@$(PYTHON) -m venv --clear --without-pip $(@D)
-	@$(UV) pip install -q -p $(@D) -r $< -e . --group test \
-		--exclude-newer $$(sed -n '2s/# //p' $<) \
-		--exclude-newer-package sseclient-py=false --exclude-newer-package brime=false
+	@$(UV) pip install -q -p $(@D) -r $< -e . --group test $1 \
+		--exclude-newer $$(sed -n '2s/# //p' $<) $(UNDATED:%=--exclude-newer-package %=false)
 	@touch $@
+endef
 
 # The core comes first and alone, as the orchestrators would pull its libraries above their floors.
 # Prefect 3.4.0 gets the libraries of its day: with today's, its own server does not start.

@@ -29,7 +29,7 @@ from airflow.utils.types import DagRunType
 
 from brime_airflow.compat import AIRFLOW
 from brime_airflow.hooks import ServiceHook
-from brime_airflow.testing.clock import SkippingClock
+from brime_common.adapter import SkippingClock
 from brime_common.testing import BRAINSTORMER_KEY, BRIME_KEY, Simulator
 
 if TYPE_CHECKING or AIRFLOW >= (3, 0):

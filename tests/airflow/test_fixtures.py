@@ -11,8 +11,8 @@ import pytest
 
 from brime_airflow.hooks import BrimeHook
 from brime_airflow.operators import BrainstormerBuildOperator, BrimeResearchOperator
-from brime_airflow.testing.clock import SkippingClock
 from brime_common import Clock
+from brime_common.adapter import SkippingClock
 from brime_common.testing import Fault, Plan, Simulator
 from harness.airflow_names import DAG, task
 
