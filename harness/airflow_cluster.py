@@ -172,6 +172,8 @@ class AirflowCluster:
         return sorted(entries, key=lambda entry: entry.get("timestamp", ""))
 
     def check_alive(self) -> None:
+        if not self.processes:
+            raise RuntimeError("Airflow is not running")
         for process in list(self.processes.values()):
             process.check_alive()
 

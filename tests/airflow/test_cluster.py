@@ -159,8 +159,8 @@ def test_a_killed_worker(cluster, services, job_ids):
         ("deferred", "task", False),
         ("deferred", "run", True),
         ("cleared_by_command", "command", True),
-        ("blocking", "task", False),
-        ("blocking", "task", True),
+        ("blocking", "run", False),  # the REST API of Airflow 2 cannot clear a single task while it runs
+        ("blocking", "run", True),
     ],
 )
 def test_a_clear_of_a_running_task(cluster, services, dag_id, how, job_ids):
