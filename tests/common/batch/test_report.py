@@ -313,7 +313,7 @@ def test_values_are_shown_over_past_runs_newest_first(render):
     text = Page(render([row(fields={"usd": 2026, "on": date(2026, 2, 1)})], past)).text
 
     assert re.search(
-        "2 Mar.* 2026 2026-02-01 1 Mar.* 12,000,000 2026-01-05 28 Feb.* 12,000,000 unknown", text
+        "2 Mar.* 2026 2026-02-01 .*1 Mar.* 12,000,000 2026-01-05 .*28 Feb.* 12,000,000 unknown", text
     )
 
 
@@ -326,7 +326,7 @@ def test_the_digest_names_a_few_changes_and_counts_the_rest():
 
     head, _, first, *_, last = digest.splitlines()
     assert head == "**30 of 30 answers changed** (run today, 5 credits used)"
-    assert first == "- *Who runs 0?* ceo Ann → Bo ([news.example](https://news.example/a))"
+    assert first == "- *Who runs 0?* ceo: Ann → Bo ([news.example](https://news.example/a))"
     assert last == "- and 22 more in the report"
 
 
@@ -407,7 +407,7 @@ def test_two_days_open_with_what_changed_and_link_to_each_other(simulated_servic
     for form in (html, viewed(Path(second.report_md).read_text())):
         assert re.search(".*".join(map(re.escape, in_order)), Page(form).text)
     assert re.search(r'<section class="text">\s*<details>', html)  # folded
-    assert "ceo Bo Chen → Cy Diaz" in second.digest
+    assert "ceo: Bo Chen → Cy Diaz" in second.digest
     assert "Nothing was asked" in Page(Path(third.report_html).read_text()).text
     assert {"../one/report.html", "../index.html"} <= set(Page(html).links)
     assert Page((tmp_path / "index.html").read_text()).links == [

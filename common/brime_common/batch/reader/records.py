@@ -39,7 +39,8 @@ class Columns:
 
     def __init__(self, column: str | None, template: str | None) -> None:
         self.as_data = template is not None
-        self.named = re.findall(r"\{([^{}:!]+)", template) if template else [column] if column else []
+        in_template = re.findall(r"\{\{|\{\s*([^{}]*?)\s*\}", template or "")
+        self.named = [name for name in (column, *in_template) if name]
         self.wanted = set(map(plain_name, self.named)) or _QUESTION_NAMES | OTHER_NAMES
 
     def missing(self, found: Iterable[str], place: int | str) -> Unreadable:

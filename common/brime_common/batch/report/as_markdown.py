@@ -31,7 +31,9 @@ def news(entry: Entry) -> str:
         return literal(one_line(quote.value or quote.after, 80))
 
     shown = entry.differences[:4] if entry.values else entry.differences[:1]
-    moves = [f"{literal(each.field)} {brief(each.old)} → {brief(each.new)}".lstrip() for each in shown]
+    moves = [
+        f"{literal(each.field)}: {brief(each.old)} → {brief(each.new)}".removeprefix(": ") for each in shown
+    ]
     if entry.values and (more := len(entry.differences) - len(shown)):
         moves.append(f"{more} more")
     sources = [source for each in shown for source in each.sources if len(source.url or "") <= 300]
