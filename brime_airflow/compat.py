@@ -149,7 +149,12 @@ def read_variable(name: str) -> str | None:
     """None only if there is no such Variable."""
     if _supervisor():
         reply = _request("GetVariable", key=name)
-        return reply and reply.value  # type: ignore[no-any-return]
+        # The API server also says "not found" when its database fails, so that takes a second opinion.
+        if reply is None and not CAN_LIST_VARIABLES:
+            reply = _request("GetVariable", key=name)
+        elif reply is None and name in list_variables(name):
+            raise RuntimeError("the API server lists it, but does not return it")
+        return reply.value if reply else None
     from airflow.models import Variable
     from airflow.utils.session import create_session
 

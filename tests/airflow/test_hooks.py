@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from airflow.sdk import Connection
 
 from brime_airflow.hooks import BrainstormerHook, BrimeHook
 from brime_common import InvalidInput
@@ -61,7 +60,7 @@ def test_a_bad_connection_is_named(monkeypatch, connection, cause):
 
 @pytest.mark.parametrize("hook", [BrimeHook, BrainstormerHook])
 def test_testing_a_connection_costs_nothing(sim, monkeypatch, hook):
-    found = Connection.get(hook.default_conn_name).get_hook()
+    found = hook.get_hook(hook.default_conn_name)
     assert type(found) is hook
     assert found.test_connection() == (True, f"{hook.hook_name} accepts the key.")
 

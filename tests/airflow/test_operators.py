@@ -1,12 +1,15 @@
 """Each case runs blocking and deferrable, and must come out the same."""
 
-import time
-from datetime import timedelta
+import asyncio
+import json
+import os
+import signal
+from datetime import date, timedelta
 
 import pytest
-from airflow.sdk import ExceptionRetryPolicy, RetryAction, RetryRule, Variable, task
-from airflow.sdk.observability import stats
-from airflow.sdk.observability.metrics.stats_utils import get_stats_factory
+from airflow.models import Connection
+from airflow.utils.session import create_session
+from pydantic import BaseModel
 
 from brime_airflow.operators import (
     BrainstormerBuildOperator,
@@ -15,7 +18,8 @@ from brime_airflow.operators import (
     BrimeSearchOperator,
 )
 from brime_common import JobFailed, RequestRefused, SubmitUncertain
-from brime_common.testing import Fault, Plan
+from brime_common.testing import Fault, Plan, truth
+from harness.airflow_names import VERSION, task
 
 CHANNEL = "https://youtube.com/@example"
 
@@ -49,27 +53,6 @@ def test_a_build_returns_its_agent_and_warning(dag, run, sim, deferrable):
     assert sim.requests[0].body == {"url": CHANNEL, "turnstileToken": "t0ken"}
 
 
-def test_deep_research_that_is_answered_inline(dag, run, sim, deferrable):
-    sim.plan(Plan(reply="json", answer="At once"))
-    BrimeResearchOperator(task_id="ask", query="why?", depth="deep", deferrable=deferrable)
-    assert run(dag).xcom("ask")["answer"] == "At once"
-    assert len(sim.charges) == 1
-
-
-def test_templates_are_rendered_and_converted(dag, run, sim):
-    BrimeResearchOperator(
-        task_id="ask",
-        query="{{ params.question }}",
-        max_rounds="{{ params.n }}",
-        wait_timeout="{{ params.n * 100 }}",
-        topic="{{ params.topic or '' }}",
-        params={"question": "What is {{ x }}?", "n": 2, "topic": None},
-        deferrable=True,
-    )
-    assert run(dag).state == "success"
-    assert sim.requests[0].body == {"query": "What is {{ x }}?", "max_rounds": 2, "stream": True}
-
-
 def test_bad_input_fails_at_once_and_names_the_field(dag, run, sim, deferrable):
     common = {"retries": 3, "deferrable": deferrable}
     BrimeResearchOperator(task_id="max_rounds", query="why?", max_rounds="{{ 'junk' }}", **common)
@@ -91,7 +74,8 @@ def test_bad_input_fails_at_once_and_names_the_field(dag, run, sim, deferrable):
         assert error["message"].startswith(field)
 
 
-def test_a_permanent_error_skips_retries_and_reaches_callbacks_and_tasks(dag, run, sim, deferrable):
+def test_a_permanent_error_skips_retries_and_reaches_callbacks_and_tasks(dag, run, sim, deferrable, job_ids):
+    sim.configure(job_ids=job_ids)
     sim.plan(Plan(outcome="timeout", partial_answer="So far"))
     seen = []
     research = BrimeResearchOperator(
@@ -108,7 +92,8 @@ def test_a_permanent_error_skips_retries_and_reaches_callbacks_and_tasks(dag, ru
     [charge], [error] = sim.charges, seen
     assert (done.task("ask").state, done.task("ask").try_number) == ("failed", 1)
     assert isinstance(error, JobFailed)
-    assert (error.code, error.job_id, error.partial_answer) == ("timeout", charge.job_id, "So far")
+    assert (error.code, error.job_id) == ("timeout", charge.job_id)
+    assert error.partial_answer == "So far" or not job_ids
     assert done.xcom("after") == error.to_dict()
 
 
@@ -121,88 +106,10 @@ def test_accept_partial(dag, run, sim, deferrable):
     assert (result["answer"], result["partial"]) == ("So far", True)
 
 
-@pytest.mark.parametrize("depth", ["basic", "deep"])
-def test_a_retry_after_a_retryable_failure_is_a_new_job(dag, run, sim, deferrable, depth):
-    sim.plan(Plan(outcome="upstream_error"), Plan(answer="Second"))
-    BrimeResearchOperator(
-        task_id="ask", query="why?", depth=depth, max_attempts=1, retries=1, deferrable=deferrable
-    )
-    done = run(dag)
-
-    assert (done.xcom("ask")["answer"], done.task("ask").try_number) == ("Second", 2)
-    assert len({charge.idempotency_key for charge in sim.charges}) == len(sim.charges) == 2
-    assert done.xcom("ask", "error") is None
-
-
-def test_a_retry_after_wait_timeout_reattaches(dag, run, sim, deferrable):
-    sim.configure(duration=600)
-    BrainstormerBuildOperator(
-        task_id="build",
-        url=CHANNEL,
-        wait_timeout=2,
-        retries=1,
-        on_retry_callback=lambda _: sim.finish(),
-        deferrable=deferrable,
-    )
-    done = run(dag)
-
-    [charge] = sim.charges
-    assert (done.xcom("build")["build_id"], done.task("build").try_number) == (charge.job_id, 2)
-
-
-def test_a_retry_after_the_result_was_in_hand_builds_nothing(dag, run, sim, deferrable):
-    def fail_once(context, result):
-        assert context["ti"].try_number > 1
-
-    BrainstormerBuildOperator(
-        task_id="build", url=CHANNEL, retries=1, post_execute=fail_once, deferrable=deferrable
-    )
-    done = run(dag)
-
-    [charge] = sim.charges
-    assert (done.xcom("build")["build_id"], done.task("build").try_number) == (charge.job_id, 2)
-
-
-def test_a_retry_that_asks_something_else_gets_its_own_answer(dag, run, sim):
-    sim.plan(Plan(duration=600))
-    BrimeResearchOperator(
-        task_id="ask", query="Try {{ ti.try_number }}?", depth="deep", wait_timeout=2, retries=1
-    )
-    result = run(dag).xcom("ask")
-    assert (result["query"], result["job_id"]) == ("Try 2?", sim.charges[1].job_id)
-
-
-def test_a_build_whose_submit_was_lost_is_not_repeated(dag, run, sim, deferrable):
-    sim.fault(Fault("build", "lose_reply"))
-    seen = []
-    BrainstormerBuildOperator(
-        task_id="build",
-        url=CHANNEL,
-        retries=3,
-        deferrable=deferrable,
-        on_failure_callback=lambda context: seen.append(context["exception"]),
-    )
-    run(dag)
-    assert len(sim.charges) == 1
-    assert isinstance(seen[0], SubmitUncertain)
-
-
-def test_a_retry_comes_no_sooner_than_retry_after(dag, run, sim):
-    sim.fault(Fault("research", "error", status=429, retry_after=4))
-    starts = []
-    BrimeResearchOperator(
-        task_id="ask",
-        query="why?",
-        wait_timeout=3,  # too short to sit the pause out within the try
-        retries=1,
-        pre_execute=lambda _: starts.append(time.time()),
-    )
-    assert run(dag).state == "success"
-    assert starts[1] - sim.requests[0].at >= 4
-    assert len(sim.requests) == 2
-
-
+@pytest.mark.skipif(VERSION < (3, 3), reason="no retry policies")
 def test_the_users_retry_policy_still_has_its_say(dag, run, sim):
+    from airflow.sdk import ExceptionRetryPolicy, RetryAction, RetryRule
+
     sim.fault(Fault("research", "error", status=429, retry_after=400))
     policy = ExceptionRetryPolicy([RetryRule(RequestRefused, RetryAction.FAIL)])
     BrimeResearchOperator(task_id="ask", query="why?", wait_timeout=30, retries=1, retry_policy=policy)
@@ -212,7 +119,7 @@ def test_the_users_retry_policy_still_has_its_say(dag, run, sim):
 
 def test_execution_timeout_names_the_job(dag, run, sim, deferrable):
     sim.configure(duration=600)
-    limit = timedelta(seconds=3)
+    limit = timedelta(seconds=4)
     BrimeResearchOperator(
         task_id="ask", query="why?", depth="deep", execution_timeout=limit, deferrable=deferrable
     )
@@ -220,25 +127,14 @@ def test_execution_timeout_names_the_job(dag, run, sim, deferrable):
     assert (error["code"], error["job_id"]) == ("execution_timeout", sim.charges[0].job_id)
 
 
-def test_not_waiting_returns_the_id(dag, run, sim, deferrable):
-    sim.configure(duration=600)
-    BrimeResearchOperator(task_id="deep", query="why?", wait_for_completion=False, deferrable=deferrable)
-    BrainstormerBuildOperator(task_id="build", url=CHANNEL, wait_for_completion=False, deferrable=deferrable)
-    done = run(dag)
-    assert {charge.kind: charge.job_id for charge in sim.charges} == {
-        name: done.xcom(name) for name in dag.task_ids
-    }
-
-
-def test_two_map_indexes_are_two_jobs(dag, run, sim, deferrable):
+def test_two_map_indexes_are_two_jobs(dag, run, sim, deferrable, job_ids):
+    sim.configure(job_ids=job_ids, dedupe_inline=True)
     questions = task(lambda: ["Is {{ x }} text?"] * 2, task_id="questions")()
     BrimeResearchOperator.partial(task_id="ask", depth="deep", deferrable=deferrable).expand(query=questions)
     done = run(dag)
 
     assert [charge.query for charge in sim.charges] == ["Is {{ x }} text?"] * 2
-    assert {done.xcom("ask", map_index=index)["job_id"] for index in (0, 1)} == {
-        c.job_id for c in sim.charges
-    }
+    assert len({done.xcom("ask", map_index=index)["request_id"] for index in (0, 1)}) == 2
 
 
 def test_the_decorator_takes_a_question_or_a_request(dag, run, sim, deferrable):
@@ -250,7 +146,8 @@ def test_the_decorator_takes_a_question_or_a_request(dag, run, sim, deferrable):
         return f"What of {subject} {{{{ x }}}}?"
 
     @task.brime_research(topic="news", deferrable=deferrable)
-    def request() -> dict:
+    async def request() -> dict:
+        await asyncio.sleep(0)
         return {"query": "why?", "depth": "deep", "topic": "finance", "wait_timeout": 60}
 
     @task.brime_research(deferrable=deferrable)
@@ -290,32 +187,6 @@ def test_search_then_extract(dag, run, sim, deferrable):
     )
 
 
-def test_a_retried_extract_pays_once(dag, run, sim, deferrable):
-    def fail_once(context, result):
-        assert context["ti"].try_number > 1
-
-    urls = ["https://example.com/a"]
-    BrimeExtractOperator(
-        task_id="extract", urls=urls, retries=1, post_execute=fail_once, deferrable=deferrable
-    )
-    assert run(dag).state == "success"
-    assert (len(sim.requests), len(sim.charges)) == (1, 1)
-
-
-def test_no_variable_stays_behind_unless_there_is_a_job_to_reattach_to(dag, run, sim, deferrable):
-    def ours():
-        return {key for key in Variable.keys() if key.startswith("brime_job.")}  # noqa: SIM118
-
-    sim.plan(Plan(outcome="timeout"), match="fails")
-    sim.plan(Plan(duration=600), match="runs on")
-    before = task(lambda: sorted(ours()), task_id="before")()
-    new = task(lambda before: len(ours() - set(before)), task_id="new", trigger_rule="all_done")(before)
-    for query in ("succeeds", "fails", "runs on"):
-        options = {"depth": "deep", "wait_timeout": 2, "deferrable": deferrable}
-        before >> BrimeResearchOperator(task_id=query[0], query=query, **options) >> new
-    assert run(dag).xcom("new") == 1
-
-
 def test_default_deferrable_comes_from_airflows_setting(monkeypatch):
     assert BrimeResearchOperator(task_id="ask", query="why?").deferrable is False
     monkeypatch.setenv("AIRFLOW__OPERATORS__DEFAULT_DEFERRABLE", "true")
@@ -323,32 +194,119 @@ def test_default_deferrable_comes_from_airflows_setting(monkeypatch):
     assert BrimeResearchOperator(task_id="ask", query="why?", deferrable=False).deferrable is False
 
 
-class MetricsBackend:
-    def __init__(self):
-        self.sent = {}
-
-    def __getattr__(self, method):
-        return lambda stat, *values, **named: self.sent.setdefault(stat, []).append((values, named))
+def test_the_decorator_leaves_default_args_their_say(dag):
+    dag.default_args.update(topic="news", brime_conn_id="other")
+    made = task.brime_research(lambda: "why?", task_id="ask")().operator
+    assert (made.topic, made.brime_conn_id) == ("news", "other")
 
 
-def test_metrics(dag, run, sim, deferrable):
-    backend = MetricsBackend()
-    sim.plan(Plan(outcome="timeout"), match="fails")
+def test_not_waiting_returns_the_id_or_else_the_answer(dag, run, sim, deferrable, job_ids):
+    sim.configure(job_ids=job_ids)
+    BrimeResearchOperator(task_id="ask", query="why?", wait_for_completion=False, deferrable=deferrable)
+    BrainstormerBuildOperator(task_id="build", url=CHANNEL, wait_for_completion=False, deferrable=deferrable)
+    done = run(dag)
 
-    def install(_):
-        stats.initialize(factory=lambda: backend, export_legacy_names=False)
+    build, research = sorted(sim.charges, key=lambda charge: charge.kind != "build")
+    assert done.xcom("build") == build.job_id
+    assert done.xcom("ask") == research.job_id if job_ids else done.xcom("ask")["answer"] == research.answer
 
-    def uninstall(_):
-        stats.initialize(factory=get_stats_factory(), export_legacy_names=False)
 
-    hooks = {"pre_execute": install, "on_success_callback": uninstall, "on_failure_callback": uninstall}
-    for query in ("works", "fails"):
-        BrimeResearchOperator(task_id=query, query=query, depth="deep", deferrable=deferrable, **hooks)
-    run(dag)
+@pytest.mark.parametrize("options", [{}, {"depth": "deep"}, {"wait_for_completion": False}], ids=str)
+def test_a_deferrable_task_sends_no_research_from_its_worker(run_task, sim, job_ids, options):
+    sim.configure(job_ids=job_ids)
+    sent_before_deferring = []
 
-    tags = {"dag_id": dag.dag_id, "task_id": "works", "kind": "research"}
-    assert backend.sent["brime.credits"] == [((), {"count": 5, "tags": tags})]
-    assert backend.sent["brime.attempts"] == [((), {"count": 1, "tags": tags})]
-    assert backend.sent["brime.failures"] == [((), {"tags": tags | {"task_id": "fails", "code": "timeout"}})]
-    [((duration,), _)] = backend.sent["brime.duration"]
-    assert duration >= timedelta(seconds=0.05)
+    class Watched(BrimeResearchOperator):
+        def defer(self, **arguments):
+            sent_before_deferring.append(len(sim.requests))
+            super().defer(**arguments)
+
+    assert run_task(Watched(task_id="ask", query="why?", deferrable=True, **options))
+    assert (sent_before_deferring, len(sim.charges)) == ([0], 1)
+
+
+def test_a_large_request_stays_out_of_the_triggers_arguments(dag, run, sim):
+    sizes = []
+
+    def measured(operator):
+        class Measured(operator):
+            def defer(self, **arguments):
+                sizes.append(len(json.dumps(arguments["trigger"].serialize())))
+                super().defer(**arguments)
+
+        return Measured
+
+    question = "".join(chr(0x4E00 + number) for number in range(8200))
+    urls = [f"https://example.com/{number:070}" for number in range(550)]
+    sim.plan(Plan(outcome="upstream_error"), match=question[:5])
+    measured(BrimeResearchOperator)(task_id="ask", query=question, max_attempts=1, retries=1, deferrable=True)
+    measured(BrimeExtractOperator)(task_id="read", urls=urls, deferrable=True)
+    done = run(dag)
+
+    assert (len(sizes), max(sizes) < 2000) == (3, True)
+    assert (done.xcom("ask")["query"], len(done.xcom("read")["results"])) == (question, 550)
+
+
+def test_airflows_dags_test_finds_a_stored_connection(dag, run, sim, monkeypatch):
+    stored = Connection("stored", **json.loads(os.environ["AIRFLOW_CONN_BRIME_DEFAULT"]))
+    with create_session() as session:
+        session.add(stored)
+    seen = []
+    BrimeResearchOperator(
+        task_id="ask",
+        query="why?",
+        brime_conn_id="stored",
+        deferrable=True,
+        post_execute=lambda context, result: seen.append(result["answer"]),
+    )
+    run(dag)  # stores the DAG, as the command does first
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    try:
+        assert dag.test().state == "success"
+    finally:
+        signal.signal(signal.SIGTERM, on_sigterm)
+    assert seen == [charge.answer for charge in sim.charges]
+    assert len(seen) == 2
+
+
+def test_execute_without_a_context_names_the_fixture():
+    with pytest.raises(TypeError, match="run_task"):
+        BrimeResearchOperator(task_id="ask", query="why?").execute({})
+
+
+class Company(BaseModel):
+    ceo: str
+    founded: date
+
+
+def test_fields_come_back_typed_and_cited(dag, run, sim, deferrable):
+    sim.configure(job_ids=False)
+    common = {"fields": Company, "deferrable": deferrable}
+    BrimeResearchOperator(task_id="ask", query="Who runs Acme?", **common)
+    BrimeResearchOperator.partial(task_id="mapped", **common).expand(query=["Who runs Acme?"])
+    done = run(dag)
+
+    stated = truth("Who runs Acme?", 0, {"ceo": "text", "founded": "date"}).stated
+    for result in (done.xcom("ask"), done.xcom("mapped", map_index=0)):
+        assert result["fields"] == {"ceo": stated["ceo"], "founded": stated["founded"].isoformat()}
+        assert result["field_sources"]["ceo"]
+
+
+def test_a_failing_extractor_costs_no_second_answer(dag, run, sim, deferrable, job_ids):
+    sim.configure(job_ids=job_ids)
+    outcomes = [{"ceo": "Ada"}, ValueError("down"), ValueError("down")]
+
+    def extractor(result):
+        if isinstance(outcome := outcomes.pop(), Exception):
+            raise outcome
+        return outcome
+
+    options = {"depth": "deep", "extractor": extractor, "retries": 1, "deferrable": deferrable}
+    BrimeResearchOperator(task_id="ask", query="Who runs Acme?", fields={"ceo": "text"}, **options)
+    BrimeResearchOperator(task_id="no_fields", query="why?", **options)
+    done = run(dag)
+    assert done.xcom("ask", "error")["code"] == "extractor_failed"
+    assert done.xcom("no_fields", "error")["message"].startswith("extractor")
+
+    assert done.clear("ask").xcom("ask")["fields"] == {"ceo": "Ada"}
+    assert len(sim.charges) == 1

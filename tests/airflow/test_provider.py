@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import brime_airflow
+from harness.airflow_names import VERSION
 
 
 def python(*arguments, **options):
@@ -27,18 +30,34 @@ for command in ("list", "hooks", "triggers"):
     assert "brime_airflow.triggers" in str(triggers)
 
 
-def test_a_dag_file_loads_no_http_library_and_no_engine():
+def test_a_dag_file_loads_no_transport_batch_or_ledger():
     script = """
 import sys
-from airflow.sdk import BaseOperator, BaseSensorOperator, task
-before = set(sys.modules)
-import brime_airflow.operators, brime_airflow.sensors
-task.brime_research
-print(*set(sys.modules) - before)
+import brime_airflow.operators, brime_airflow.sensors, brime_airflow.decorators
+print(*sys.modules)
 """
     loaded = set(python("-c", script).stdout.split())
     assert "brime_airflow.decorators" in loaded
-    assert not loaded & {"aiohttp", "requests", "tenacity", "brime_common.engine"}
+    heavy = {"batch.batch", "ledger", "http.aiohttp_transport", "http.requests_transport"}
+    assert not loaded & {f"brime_common.{name}" for name in heavy}
+
+
+def test_the_connection_forms():
+    if VERSION >= (3, 0):
+        from airflow.api_fastapi.core_api.services.ui.connections import HookMetaService
+
+        forms = {form.connection_type: form for form in HookMetaService.hook_meta_data()}
+        assert forms["brime"].extra_fields["ledger"]["schema"]["title"] == "Ledger"
+        assert not forms["brainstormer"].extra_fields
+        labels = {name: forms[name].standard_fields.password.title for name in ("brime", "brainstormer")}
+    else:
+        from airflow.providers_manager import ProvidersManager
+
+        manager = ProvidersManager()
+        assert "extra__brime__ledger" in manager.connection_form_widgets
+        behaviours = manager.field_behaviours
+        labels = {name: behaviours[name]["relabeling"]["password"] for name in ("brime", "brainstormer")}
+    assert labels == {"brime": "API key", "brainstormer": "API key"}
 
 
 def test_without_airflow_the_error_says_what_to_install(tmp_path):
@@ -48,6 +67,7 @@ def test_without_airflow_the_error_says_what_to_install(tmp_path):
     assert 'pip install "brime-pipelines[airflow]"' in failed.stderr
 
 
+@pytest.mark.skipif(VERSION < (3, 0), reason="no DAG bundles")
 def test_airflows_search_for_example_dags_logs_no_error():
     script = "from airflow.dag_processing.bundles.manager import DagBundlesManager; DagBundlesManager()"
     done = python("-c", script, env=os.environ | {"AIRFLOW__CORE__LOAD_EXAMPLES": "True"})  # its default

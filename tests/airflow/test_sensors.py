@@ -1,7 +1,6 @@
 """Each case runs in all three modes, and must come out the same."""
 
 from datetime import timedelta
-from itertools import pairwise
 
 import pytest
 
@@ -28,8 +27,8 @@ def test_each_returns_the_result(dag, run, sim, mode):
     sim.configure(duration=1.5, snapshot_endpoint=False)
     research = BrimeResearchOperator(task_id="ask", query="why?", wait_for_completion=False)
     build = BrainstormerBuildOperator(task_id="build", url="youtube.com/@example", wait_for_completion=False)
-    BrimeResearchSensor(task_id="answer", job_id=research.output, poke_interval=0.3, **mode)
-    BrainstormerBuildSensor(task_id="agent", build_id=build.output, poke_interval=0.3, **mode)
+    BrimeResearchSensor(task_id="answer", job_id=research.output, poke_interval=0.3, max_wait=1, **mode)
+    BrainstormerBuildSensor(task_id="agent", build_id=build.output, poke_interval=0.3, max_wait=1, **mode)
     done = run(dag)
 
     charges = {charge.kind: charge for charge in sim.charges}
@@ -70,7 +69,9 @@ def test_soft_fail_hides_no_other_failure(dag, run, sim, mode):
     failed = submitted(sim, "fails", duration=1, outcome="upstream_error")
     jobs = {"unauthorized": refused, "upstream_error": failed, "not_found": "rsh_x", "invalid_input": "None"}
     for code, job_id in jobs.items():
-        BrimeResearchSensor(task_id=code, job_id=job_id, soft_fail=True, retries=2, poke_interval=0.3, **mode)
+        BrimeResearchSensor(
+            task_id=code, job_id=job_id, soft_fail=True, retries=2, poke_interval=0.3, max_wait=1, **mode
+        )
     done = run(dag)
 
     for code in jobs:
@@ -80,7 +81,7 @@ def test_soft_fail_hides_no_other_failure(dag, run, sim, mode):
 
 def test_never_fail_skips_on_any_failure(dag, run, sim, mode):
     failing = submitted(sim, duration=1, outcome="timeout")
-    BrimeResearchSensor(task_id="job", job_id=failing, never_fail=True, poke_interval=0.3, **mode)
+    BrimeResearchSensor(task_id="job", job_id=failing, never_fail=True, poke_interval=0.3, max_wait=1, **mode)
     BrimeResearchSensor(task_id="connection", job_id=failing, never_fail=True, brime_conn_id="none", **mode)
     done = run(dag)
     assert [done.task(name).state for name in dag.task_ids] == ["skipped", "skipped"]
@@ -90,15 +91,23 @@ def test_never_fail_skips_on_any_failure(dag, run, sim, mode):
 @pytest.mark.parametrize("name", ["poke", "reschedule"])
 def test_looks_grow_apart_and_do_not_stream(dag, run, sim, name):
     job_id = submitted(sim, duration=600)
-    BrimeResearchSensor(task_id="wait", job_id=job_id, poke_interval=1, timeout=5, **MODES[name])
-    run(dag)
+    BrimeResearchSensor(
+        task_id="wait", job_id=job_id, poke_interval=10, max_wait=99, timeout=200, **MODES[name]
+    )
+    assert run(dag).xcom("wait", "error")["code"] == "wait_timeout"
 
+    # After 10, 15, 22, 34, 51 and 76 s the time is up. Even pauses would make 20 looks.
     assert set(sim.request_counts) == {"research", "status"}
-    looks = [request.at for request in sim.requests if request.route == "status"]
-    # A busy machine can only stretch a pause. The last one is cut short by the timeout.
-    pauses = [later - earlier for earlier, later in pairwise(looks)][:-1]
-    assert len(pauses) <= 3
-    assert all(pause >= 1.5**count for count, pause in enumerate(pauses))
+    assert 4 <= sim.request_counts["status"] <= 9
+
+
+def test_execution_timeout_names_the_job(dag, run, sim):
+    job_id = submitted(sim, duration=600)
+    BrimeResearchSensor(
+        task_id="wait", job_id=job_id, execution_timeout=timedelta(seconds=3), deferrable=True
+    )
+    error = run(dag).xcom("wait", "error")
+    assert (error["code"], error["job_id"]) == ("execution_timeout", job_id)
 
 
 def test_airflows_names_and_ours_set_the_same_options():

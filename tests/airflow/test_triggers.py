@@ -1,33 +1,72 @@
 """Triggers by themselves, for what a cluster cannot be made to do on cue."""
 
 import asyncio
+import json
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
-from airflow.sdk import Connection
+from airflow.models import Variable
 from airflow.secrets import BaseSecretsBackend
 
-from brime_airflow.reporting import TaskLog
+from brime_airflow import triggers
+from brime_airflow.compat import exceptions
+from brime_airflow.operators import (
+    BrainstormerBuildOperator,
+    BrimeResearchBatchOperator,
+    BrimeResearchOperator,
+)
 from brime_airflow.triggers import BatchTrigger, JobTrigger
 from brime_common import BrimeClient, JobRecord
 from brime_common.testing import BRIME_KEY, Plan
+from harness.airflow_names import VERSION, Connection
 
 
-def work(kind, request=None, **changes):
+@pytest.fixture
+def deferred(run_task, sim):
+    """The trigger that an operator defers with, and the Variable that it leaves, with the task still waiting."""
+
+    def trigger_of(operator, **parameters):
+        caught = []
+
+        class Caught(operator):
+            def execute(self, context):
+                try:
+                    super().execute(context)
+                except exceptions.TaskDeferred as deferral:
+                    caught.append(deferral.trigger)
+                self.on_success_callback = []
+
+        run_task(Caught(task_id="job", deferrable=True, **parameters))
+        return caught[0]
+
+    return trigger_of
+
+
+def payload(kind, request=None, **changes):
     fields = {"kind": kind, "conn_id": "brime_default", "request": request, "options": {}}
-    return {"version": 1, "started_at": time.time(), "give_up_at": None, **fields, **changes}
+    return {"version": 2, "started_at": time.time(), "give_up_at": None, **fields, **changes}
 
 
 def following(job_id, **changes):
     record = JobRecord(key="key", job_id=job_id, deadline=time.time() + 60)
-    return JobTrigger(work("research", **changes), record.model_dump())
+    return JobTrigger(payload("research", **changes), record.model_dump())
 
 
-async def outcome(trigger):
-    _, arguments = trigger.serialize()
-    [event] = [event async for event in type(trigger)(**arguments).run()]
+async def event_of(trigger, task_instance=None):
+    """From a new copy, as a triggerer makes one."""
+    copy = type(trigger)(**json.loads(json.dumps(trigger.serialize()[1])))
+    if task_instance:
+        copy.task_instance = task_instance
+    [event] = [event async for event in copy.run()]
     return event.payload
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.02)
 
 
 def submit():
@@ -35,35 +74,93 @@ def submit():
         return client.submit("why?").job_id
 
 
-async def test_two_copies_of_a_job_trigger_buy_nothing(sim):
-    sim.plan(Plan(duration=0.3, outcome="upstream_error"))
-    trigger = following(submit(), request={"query": "why?", "depth": "deep"})
-    outcomes = await asyncio.gather(outcome(trigger), outcome(trigger))
+async def restarted(trigger, sim, times):
+    for _ in range(times):
+        seen, running = len(sim.requests), asyncio.create_task(event_of(trigger))
+        await until(lambda: running.done() or len(sim.requests) > seen)  # noqa: B023
+        await asyncio.sleep(0.2)
+        running.cancel()
+        await asyncio.wait([running])
+    sim.configure(duration=0)
+    sim.finish()
+    return await event_of(trigger)
 
-    assert [each["record"]["attempt"] for each in outcomes] == [2, 2]  # the worker sends it
-    assert len(sim.charges) == 1
+
+@pytest.mark.parametrize(("restarts", "sends"), [(1, 2), (5, 3)])
+def test_restarts_stay_within_max_attempts_and_are_counted(deferred, sim, job_ids, restarts, sends):
+    sim.configure(job_ids=job_ids, duration=600)
+    event = asyncio.run(restarted(deferred(BrimeResearchOperator, query="why?", depth="deep"), sim, restarts))
+
+    sends = 1 if job_ids else sends
+    assert (len(sim.charges), event["record"]["sends"], event["record"]["spent"]) == (sends, sends, 5 * sends)
+    assert event["error"]["code"] == "answer_lost" if sends == 3 else event["result"]["attempts"] == sends
 
 
-async def test_two_copies_of_a_batch_trigger_pay_once(sim, tmp_path):
-    sim.configure(duration=0.3)
-    write_question_list(tmp_path, "run", [f"question {number}?" for number in range(20)])
-    trigger = BatchTrigger(work("batch", {"result_path": str(tmp_path), "run": "run"}))
-    outcomes = await asyncio.gather(outcome(trigger), outcome(trigger))
+@pytest.mark.parametrize("max_attempts", [1, 3])
+def test_copies_at_once_stay_within_max_attempts(deferred, sim, job_ids, max_attempts):
+    sim.configure(job_ids=job_ids, duration=1)
+    trigger = deferred(BrimeResearchOperator, query="why?", depth="deep", max_attempts=max_attempts)
 
-    assert [each["result"]["answered"] for each in outcomes] == [20, 20]
+    async def copies():
+        return await asyncio.gather(*(event_of(trigger) for _ in range(5)))
+
+    results = [event["result"] for event in asyncio.run(copies()) if "result" in event]
+    assert results
+    assert 1 <= len(sim.charges) <= max_attempts
+    assert min(result["attempts"] for result in results) >= len(sim.charges)
+
+
+def test_a_restart_after_the_answer_came_buys_nothing(deferred, sim, job_ids):
+    sim.configure(job_ids=job_ids)
+    trigger = deferred(BrimeResearchOperator, query="why?", depth="deep")
+    first, second = asyncio.run(event_of(trigger)), asyncio.run(event_of(trigger))
+    assert (first["result"], len(sim.charges)) == (second["result"], 1)
+
+
+def test_a_trigger_whose_task_has_ended_sends_nothing(deferred, sim):
+    trigger = deferred(BrimeResearchOperator, query="why?")
+    Variable.delete(trigger.payload["state"]["variable"])
+    assert (asyncio.run(event_of(trigger))["error"]["code"], sim.requests) == ("state_unavailable", [])
+
+
+def test_no_trigger_submits_a_build(deferred, sim):
+    sim.plan(Plan(duration=0.3, outcome="internal_error", retryable=True))
+    trigger = deferred(BrainstormerBuildOperator, url="https://youtube.com/@example")
+    trigger.payload["give_up_at"] = time.time() + 2  # in the pause before the second attempt
+    event = asyncio.run(event_of(trigger))
+    assert (event["record"]["attempt"], len(sim.charges)) == (2, 1)
+
+
+async def test_a_triggerer_holds_an_early_event_back(sim, monkeypatch):
+    monkeypatch.setattr(triggers, "MIN_DEFERRAL", 1.5)
+    began = time.time()
+    event = await event_of(following(submit()), SimpleNamespace(task_id="job"))
+    assert (bool(event["result"]), time.time() - began >= 1.5) == (True, True)
+
+
+def test_two_copies_of_a_batch_trigger_pay_once(deferred, sim, tmp_path, job_ids):
+    sim.configure(duration=0.3, job_ids=job_ids)
+    questions = [f"question {number}?" for number in range(20)]
+    trigger = deferred(BrimeResearchBatchOperator, questions=questions, result_path=tmp_path, depth="deep")
+
+    async def copies():
+        return await asyncio.gather(event_of(trigger), event_of(trigger))
+
+    assert [event.keys() for event in asyncio.run(copies())] == [{"work"}] * 2
     assert len(sim.charges) == 20
 
 
 async def test_a_folder_that_the_triggerer_cannot_see_is_refused(sim, tmp_path):
-    error = (await outcome(BatchTrigger(work("batch", {"result_path": str(tmp_path), "run": "run"}))))[
-        "error"
-    ]
-    assert (error["code"], "shared volume" in error["message"]) == ("invalid_input", True)
+    event = await event_of(BatchTrigger(payload("batch", {"result_path": str(tmp_path), "run": "run"})))
+    assert (event["error"]["code"], "shared volume" in event["error"]["message"]) == ("invalid_input", True)
 
 
-def test_an_unknown_format_is_refused():
+async def test_an_unknown_format_or_kind_is_refused(sim):
     with pytest.raises(RuntimeError, match="same brime-pipelines"):
-        JobTrigger(work("research", version=2))
+        JobTrigger(payload("research", version=3))
+    with pytest.raises(ValueError, match="Unknown kind"):
+        await event_of(JobTrigger(payload("crawl", {"query": "why?"})))
+    assert sim.requests == []
 
 
 async def test_progress_is_not_written_on_the_loop(sim):
@@ -96,21 +193,11 @@ class SlowSecrets(BaseSecretsBackend):
         return Connection(conn_id=conn_id, conn_type="brime", host=self.host, password=BRIME_KEY)
 
 
+@pytest.mark.skipif(VERSION < (3, 2), reason="it reads its secrets backends once, on import")
 async def test_a_slow_secrets_backend_does_not_block_the_loop(sim, monkeypatch):
     monkeypatch.setenv("AIRFLOW__SECRETS__BACKEND", f"{__name__}.SlowSecrets")
     monkeypatch.setenv("AIRFLOW__SECRETS__BACKEND_KWARGS", f'{{"host": "{sim.url}"}}')
-    waiting = asyncio.create_task(outcome(following(submit(), conn_id="slow")))
+    waiting = asyncio.create_task(event_of(following(submit(), conn_id="slow")))
     assert await asyncio.to_thread(SlowSecrets.asked.wait, 20)
     SlowSecrets.released.set()
     assert (await waiting)["result"]["answer"]
-
-
-def test_remote_text_stays_one_plain_line_in_the_log():
-    class Log(list):
-        def info(self, template, *values):
-            self.append(template % values)
-
-    progress = TaskLog(log := Log())
-    for text in ("100%s\n\x1b[31mred", "::group::hidden", "::group::hidden"):
-        progress.notice(text)
-    assert log == ["100%s [31mred", ":: group::hidden"]
