@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -33,7 +34,7 @@ class BrimeResearchDecoratedOperator(DecoratedOperator, BrimeResearchOperator):
         super().__init__(**kwargs)
 
     def keywords(self, context: Context) -> dict[str, Any]:
-        offered = context.copy()
+        offered = copy.copy(context)
         offered.update(self.op_kwargs)  # type: ignore[typeddict-item]
         wanted = determine_kwargs(self.python_callable, self.op_args, offered)
         asked = self.python_callable(*self.op_args, **{**wanted, **self.op_kwargs})

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+import brime_common
 from brime_airflow.compat import ObjectStoragePath
 from brime_airflow.payload import Payload
 from brime_common import InvalidInput
 
 if TYPE_CHECKING:
+    from brime_common import Row
     from brime_common.adapter import Batch, Extractor
 
 _USE_A_CONNECTION = "name a connection, as in s3://conn_id@bucket/path"
@@ -51,6 +54,26 @@ def open_file(address: str) -> Any:
     from upath import UPath
 
     return UPath(path) if isinstance(path := open_path(address), str) else path
+
+
+def with_connection(manifest: dict[str, Any], address: str) -> dict[str, Any]:
+    """The text of Airflow 2's paths leaves out the `conn_id@`, which a later task needs to open them."""
+    shown, address = f"{str(open_path(address)).rstrip('/')}/", f"{address.rstrip('/')}/"
+    return {
+        name: address + value.removeprefix(shown)
+        if isinstance(value, str) and value.startswith(shown)
+        else value
+        for name, value in manifest.items()
+    }
+
+
+def read_results(manifest: Mapping[str, Any]) -> list[Row]:
+    """The rows of a batch task's run, typed. Unlike the core's, it opens a path that names a connection.
+
+    Args:
+        manifest: What the task returned.
+    """
+    return brime_common.read_results(open_path(manifest["path"]))
 
 
 def open_batch(payload: Payload, extractor: Extractor | None = None) -> Batch:

@@ -15,7 +15,7 @@ from brime_airflow.operators.base import WAIT_FIELDS, ServiceOperator
 from brime_airflow.operators.research import RESEARCH_FIELDS
 from brime_airflow.payload import Event, Payload, new_payload
 from brime_airflow.reporting import TaskLog
-from brime_airflow.storage import address_of, is_location, open_batch, open_file, open_path
+from brime_airflow.storage import address_of, is_location, open_batch, open_file, open_path, with_connection
 from brime_airflow.templates import plain_fields, settings
 from brime_common import BatchIncomplete, InvalidInput
 from brime_common.adapter import (
@@ -79,6 +79,7 @@ class BrimeResearchBatchOperator(ServiceOperator):
 
     questions: Any
     result_path: Any
+    max_credits: Any
     extractor: Extractor | None
     brime_conn_id: str
 
@@ -145,11 +146,12 @@ class BrimeResearchBatchOperator(ServiceOperator):
             owner=owner,
             logical_run=ti.run_id,
         )
-        self._link(batch.options["run"])
+        self._link(batch.options["run"])  # checks `report_url`
         payload = new_payload(self, self.kind, self.brime_conn_id, None, {})
         hook_for(payload).get_conn().close()  # a bad connection fails the task before it claims the run
         self._state.write(request, batch.options["run"])
-        payload["request"], payload["options"] = {"result_path": address, **batch.save()}, {}
+        payload["request"] = {"result_path": address, **batch.save()}
+        payload["options"] = {}  # they are among the batch's own arguments
         if self.deferrable:
             defer(self, "BatchTrigger", payload, None)
 
@@ -167,8 +169,7 @@ class BrimeResearchBatchOperator(ServiceOperator):
         return self._read(context, payload)
 
     def keywords(self, context: Context) -> dict[str, Any]:
-        cap = getattr(self, "max_credits")  # noqa: B009
-        if self._has_cap and str(cap).strip() == "None":
+        if self._has_cap and str(self.max_credits).strip() == "None":
             raise InvalidInput(
                 "max_credits: rendered as None, as from a null Param, which would lift the cap"
             )
@@ -181,14 +182,15 @@ class BrimeResearchBatchOperator(ServiceOperator):
         return list(given) if isinstance(given, Iterable) and not isinstance(given, Mapping) else given
 
     def _read(self, context: Context, payload: Payload) -> Any:
-        batch, log = open_batch(payload, self.extractor), TaskLog(self.log)
+        batch, address = open_batch(payload, self.extractor), (payload["request"] or {})["result_path"]
         try:
-            manifest = batch.read(log.notice).model_dump(mode="json")
-        except BatchIncomplete:
+            manifest = batch.read(TaskLog(self.log).warning).model_dump(mode="json")
+        except BatchIncomplete as error:
+            error.manifest = with_connection(error.manifest, address)
             self._publish_link(context, batch.options["run"])
             raise
         self._publish_link(context, batch.options["run"])
-        return self.deliver(context, payload, manifest)
+        return self.deliver(context, payload, with_connection(manifest, address))
 
     def _link(self, run: str) -> str | None:
         report_url = settings(self, ["report_url"]).get("report_url")

@@ -18,6 +18,9 @@ class Log(list):
 
     warning = info
 
+    def debug(self, *_):
+        pass
+
 
 def logging_to(log, operator):
     class Logged(operator):
