@@ -1,30 +1,251 @@
-"""Compares what two answers find."""
+"""Compares what two answers find: first the finding that the question asks for, then their other statements.
 
-import re
+A difference that the rules can name is `facts`. One that they can only suspect is `unsure`.
+"""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from brime_common.changes.models import Finding, FindingChange
+from brime_common.changes.models import Finding, FindingChange, Op
+from brime_common.changes.questions import Question, Sort
+from brime_common.changes.reading import Candidate, Reading
+from brime_common.changes.sentences import Sentence
+from brime_common.changes.statements import Difference, additions, opposed, reversals
+from brime_common.changes.words import FUNCTION_WORDS, STANCES, stems
 from brime_common.fields.citations import Citations
-from brime_common.fields.spelling import QUANTITIES, amount, plain, uncited
 
 if TYPE_CHECKING:
     from brime_common.changes import Answer
 
+MOST_FINDINGS = 3
+# Scores of candidates.
+_CLOSE = 1.5  # one that is this near the best might as well be the finding
+_IN_SIGHT = 4  # and one this near may be, if the other answer knows the best one too
+_WEAK = 4  # a best one below this is little more than a guess
+
 
 def main_finding(question: str, answer: "Answer") -> Finding | None:
-    asked = {amount(found) for found in QUANTITIES.finditer(question)}
     citations = Citations(answer.answer or "", answer.sources)
-    for line in re.split(r"\n|(?<=\.) ", plain(citations.body[:3000])):
-        sentence = uncited(line)
-        if found := [found for found in QUANTITIES.finditer(sentence) if amount(found) not in asked]:
-            url = next(iter(citations.urls(line)), None)
-            source = citations.position_of(url) if url else None
-            return Finding(value=found[0][0], sentence=sentence, source=source, url=url)
-    return None
+    side = _side(_read(citations.body, question))
+    return side and _shown(citations, *side)
 
 
 def compare_findings(question: str, old: "Answer", new: "Answer") -> dict[str, Any]:
-    was, now = main_finding(question, old), main_finding(question, new)
-    if was and now and was.value == now.value:
+    """The members of a `Change` that come from the two texts."""
+    old_cites, new_cites = (Citations(each.answer or "", each.sources) for each in (old, new))
+    was, now = _read(old_cites.body, question), _read(new_cites.body, question)
+    distinct: dict[object, Difference] = {}
+    for difference in _differences(was, now, _asked(question)):
+        distinct.setdefault((difference.new or difference.old or [None])[0], difference)
+        if len(distinct) == MOST_FINDINGS:
+            break
+    if not distinct:
         return {"kind": "text"}
-    return {"kind": "facts" if was and now else "unsure", "findings": [FindingChange(old=was, new=now)]}
+    differences = list(distinct.values())
+    findings = [
+        FindingChange(
+            old=each.old and _shown(old_cites, *each.old), new=each.new and _shown(new_cites, *each.new)
+        )
+        for each in differences
+    ]
+    return {
+        "kind": "facts" if any(each.certain for each in differences) else "unsure",
+        "findings": findings,
+        "figures_added": _figures([each.new for each in findings]),
+        "figures_dropped": _figures([each.old for each in findings]),
+        "diff": _word_diff(findings[0]),
+    }
+
+
+_asked = lru_cache(maxsize=2)(Question)
+
+
+@lru_cache(maxsize=2)  # a batch asks for an answer's finding just after it has compared that answer
+def _read(body: str, question: str) -> Reading:
+    return Reading(body, _asked(question))
+
+
+def _shown(citations: Citations, sentence: Sentence, value: str) -> Finding:
+    # The citation that follows the value, or else the sentence's first.
+    after = sentence.raw[max(0, sentence.raw.find(value)) :]
+    url = next(iter(citations.urls(after) or citations.urls(sentence.raw)), None)
+    return Finding(
+        value=value, sentence=sentence.text, source=citations.position_of(url) if url else None, url=url
+    )
+
+
+def _differences(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
+    if len(was.sentences) == len(now.sentences) and {s.key for s in was.sentences} == {
+        s.key for s in now.sentences
+    }:
+        return
+    if not (was.lead and now.lead):
+        yield Difference(was.lead and (was.lead, ""), now.lead and (now.lead, ""))
+        return
+    if bool(was.refusal) != bool(now.refusal) and not (was.main and now.main and _agree(was.main, now.main)):
+        yield Difference(_side(was), _side(now))
+        return
+    if (
+        was.refusal
+        and now.refusal
+        and not any(each.main and each.main.score >= _WEAK + 2 for each in (was, now))
+    ):
+        yield from reversals(was, now, question)
+        return
+    if question.is_open:
+        yield from chain(
+            _open_finding(was, now), reversals(was, now, question), additions(was, now, question)
+        )
+    else:
+        asked = [sort for sort in question.sorts if was.of_sort(sort) or now.of_sort(sort)]
+        options = question.offers_options and was.option and now.option
+        for sort in asked:
+            if not (options and sort == "name"):
+                yield from _finding(was, now, sort)
+        if options and was.option and now.option and not _agree(was.option, now.option):
+            yield _between(was.option, now.option, certain=False)
+        if "name" in asked and not options:
+            yield from _alternatives(was, now)
+        if not (asked or options):
+            yield from _any_finding(was, now)
+        yield from reversals(was, now, question)
+        if question.has_several_findings:
+            yield from additions(was, now, question)
+            yield from (Difference(each.new, None) for each in additions(now, was, question))
+    yield from _leads(was, now, question)
+
+
+def _finding(was: Reading, now: Reading, sort: Sort) -> Iterator[Difference]:
+    """The best claim of one sort in each answer, with any that are listed beside it."""
+    old, new = was.of_sort(sort), now.of_sort(sort)
+    if not (old and new):
+        yield Difference(_side(was, *old[:1]), _side(now, *new[:1]))
+        return
+    old_group, new_group = old[0].group, new[0].group
+    gone = [claim for claim in old_group if not any(map(claim.agrees_with, new_group))]
+    come = [claim for claim in new_group if not any(map(claim.agrees_with, old_group))]
+    if len(gone) < len(old_group):  # at least part of a list or a range is as it was
+        if any(not now.states(claim) for claim in gone) or any(not was.states(claim) for claim in come):
+            yield _between(old[0], new[0], certain=bool(gone and come))
+    elif not (old[0].also_called(new[0].claim) or new[0].also_called(old[0].claim)):
+        if not (_misread(was, old[0], now, new[0]) or _misread(now, new[0], was, old[0])):
+            weak = min(old[0].score, new[0].score) < _WEAK and len(was.sentences) + len(now.sentences) > 4
+            yield _between(old[0], new[0], certain=not (weak or was.refusal or now.refusal))
+
+
+def _misread(one: Reading, best: Candidate, other: Reading, others_best: Candidate) -> bool:
+    """Whether one answer's real finding is the other's, and its best candidate only a part of the working.
+
+    An answer with news often names what it replaces, so a mention of the other's finding is not enough.
+    """
+    rival = one.puts_forward(others_best.claim)
+    if not rival:
+        return False
+    behind = best.score - rival.score
+    if rival.is_result and not best.is_result:
+        return behind <= _IN_SIGHT
+    if best.sentence.prominence >= 3:  # what an answer opens with is believed
+        return False
+    return behind <= (_IN_SIGHT if other.states(best.claim) else _CLOSE)
+
+
+def _alternatives(was: Reading, now: Reading) -> Iterator[Difference]:
+    """One answer offers a second name, of which the other knows nothing."""
+    for each in now.alternatives:
+        if not was.states(each.claim):
+            yield Difference(_side(was), _side(now, each))
+    for each in was.alternatives:
+        if not now.states(each.claim):
+            yield Difference(_side(was, each), _side(now))
+
+
+def _any_finding(was: Reading, now: Reading) -> Iterator[Difference]:
+    """Where the question does not tell what sort of thing is the finding."""
+    old, new = was.main, now.main
+    if not (old and new):
+        if old or new:
+            yield Difference(_side(was), _side(now))
+    elif old.claim.sort == new.claim.sort:
+        yield from _finding(was, now, old.claim.sort)
+    elif not (now.states(old.claim) and was.states(new.claim)):
+        yield _between(old, new, certain=False)
+    if old and new:
+        yield from _open_finding(was, now)
+
+
+def _open_finding(was: Reading, now: Reading) -> Iterator[Difference]:
+    """For each sort, a leading claim that is gone while another has come."""
+    for sort in ("number", "name", "date"):
+        old, new = (
+            [c for c in each.of_sort(sort)[:1] if c.sentence.leads and not c.claim.aside]
+            for each in (was, now)
+        )
+        if old and new and not now.states(old[0].claim) and not was.states(new[0].claim):
+            yield _between(old[0], new[0], certain=not (old[0].claim.doubtful or new[0].claim.doubtful))
+
+
+def _leads(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
+    """The leading sentences, for what is not a name or a figure."""
+    old, new = was.lead, now.lead
+    assert old is not None
+    assert new is not None
+    if (not question.is_open or old.stems & new.stems - question.stems) and (difference := opposed(old, new)):
+        yield difference
+        return
+    english = not FUNCTION_WORDS.isdisjoint([*question.words, *old.words, *new.words]) or len(new.words) < 4
+    english = english and all(sum(map(str.isascii, each.words)) * 2 >= len(each.words) for each in (old, new))
+    has_finding = any(
+        each.main and (each.main.sentence is each.lead or not question.is_open) for each in (was, now)
+    )
+    if english and (has_finding or old.stances.keys() & new.stances.keys()):
+        return
+    # With nothing to hold on to, other words may be another finding.
+    unheard = [
+        stems(
+            [
+                word
+                for word in sentence.words
+                if word not in STANCES or not other.lead or not other.lead.stances
+            ]
+        )
+        - stems(list(other.words))
+        - question.stems
+        for sentence, other in ((old, now), (new, was))
+    ]
+    if all(unheard) or (any(unheard) and not english):
+        yield Difference((old, ""), (new, ""))
+
+
+def _agree(old: Candidate, new: Candidate) -> bool:
+    return old.claim.agrees_with(new.claim)
+
+
+def _between(old: Candidate, new: Candidate, *, certain: bool) -> Difference:
+    return Difference((old.sentence, old.value), (new.sentence, new.value), certain)
+
+
+def _side(reading: Reading, best: Candidate | None = None) -> tuple[Sentence, str] | None:
+    if reading.refusal:
+        return reading.refusal, ""
+    if best := best or reading.main:
+        return best.sentence, best.value
+    return reading.lead and (reading.lead, reading.lead.stance)
+
+
+def _figures(findings: list[Finding | None]) -> list[str]:
+    return list(dict.fromkeys(each.value for each in findings if each and any(map(str.isdigit, each.value))))
+
+
+def _word_diff(change: FindingChange) -> list[tuple[Op, str]]:
+    """Of the two sentences. Their length is bounded, and so is the work."""
+    old, new = (
+        [f"{word} " for word in each.sentence.split()] if each else [] for each in (change.old, change.new)
+    )
+    pieces: list[tuple[Op, str]] = []
+    for tag, old_start, old_end, start, end in SequenceMatcher(None, old, new).get_opcodes():
+        was, now = "".join(old[old_start:old_end]), "".join(new[start:end])
+        pieces += [("same", now)] if tag == "equal" else [("dropped", was), ("added", now)]
+    return [(op, text) for op, text in pieces if text]

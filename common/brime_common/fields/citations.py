@@ -7,7 +7,7 @@ means that list's entry, which may be anywhere among the sources, or nowhere. A 
 import re
 from collections.abc import Sequence
 from typing import Protocol
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode
 
 _NUMBERS = r"\d{1,3}(?:[ ]?[,;，、–—‑-][ ]?\^?\d{1,3}){0,30}+"
 _TARGET = r"(?:[^\s()]|\([^\s()]{0,200}+\)){1,2000}+"
@@ -19,7 +19,8 @@ MARKER = re.compile(
 URL = re.compile(r"https?://(?:[^\s()<>\[\]|\"`*\u3000-\u30ff\uff00-\uffef]|\([^\s()]{0,200}+\)){1,2000}+")
 
 _HEADING = re.compile(
-    r"[\s#*_>-]{0,12}+(?:[^\w\s\"']{1,2} )?(?:\d{1,2}\W{1,3})?(?:(?:key|main|primary|cited|data|selected|list of)[ ])?"
+    r"[\s#*_>-]{0,12}+(?:[^\w\s\"']{1,2} )?(?:\d{1,2}\W{1,3})?"
+    r"(?:(?:key|main|primary|cited|data|selected|list of)[ ])?"
     r"(?:(?:sources?|references?|citations?|bibliography|works cited|footnotes)"
     r"(?:[ ](?:used|cited|consulted|list|(?:and|&)[ ]\w{1,12}|\([^()]{1,40}\)))?"
     r"|quellen|fuentes|références|参考文献|参考资料|出典|来源)[\W_]{0,12}+",
@@ -102,18 +103,14 @@ def numbers(marker: re.Match[str]) -> list[int]:
 
 def page(url: str) -> str:
     """The part of a URL that says which page it is."""
-    try:
-        parts = urlsplit(url.strip())
-        port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
-    except ValueError:
-        return url
-    host = (parts.hostname or "").removeprefix("www.")
-    query = ""
-    if parts.query:
+    address, _, query = url.strip().partition("#")[0].partition("?")
+    host, _, path = address.split("://", 1)[-1].partition("/")
+    host = host.lower().removeprefix("www.").removesuffix(":443").removesuffix(":80")
+    if query:
         # Escaping undecodable bytes keeps addresses in a legacy encoding distinct.
-        parameters = parse_qsl(parts.query, keep_blank_values=True, errors="backslashreplace")
+        parameters = parse_qsl(query, keep_blank_values=True, errors="backslashreplace")
         query = urlencode(sorted(pair for pair in parameters if not _TRACKING_PARAMETER.fullmatch(pair[0])))
-    return f"{host}{port}{unquote(parts.path, errors='backslashreplace').rstrip('/')}?{query}"
+    return f"{host}/{unquote(path, errors='backslashreplace').rstrip('/')}?{query}"
 
 
 def _trimmed(url: str) -> str:

@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Mapping
 from datetime import date
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel, PydanticUserError
@@ -58,6 +59,7 @@ def field_specs(fields: Fields) -> Specs:
     return {name: _spec(name, declared) for name, declared in fields.items()}
 
 
+@lru_cache(maxsize=1024)
 def name_key(name: str) -> str:
     """What is left of a name without its case, spacing and punctuation."""
     return "".join(char for char in name.casefold() if unicodedata.category(char)[0] in "LNM")

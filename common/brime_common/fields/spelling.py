@@ -86,7 +86,7 @@ QUANTITIES = re.compile(QUANTITY, re.VERBOSE)
 DATES = re.compile(DATE, re.VERBOSE)
 _LINK = re.compile(rf"\[([^\[\]\n]{{1,300}}+)\]\({URL.pattern}\)")
 _MARKERS = re.compile(rf"[ ]?(?:{MARKER.pattern})(?:,?[ ]?(?:{MARKER.pattern}))*+")
-_EMPHASIS = re.compile(r"[*`]++|(?<!\w)_++|(?<=[^\W_])_{1,3}+(?!\w)|\\(?=[^\w\s])|</?(?:b|i|em|strong|sup)>")
+_EMPHASIS = re.compile(r"(?<!\w)_++|(?<=[^\W_])_{1,3}+(?!\w)|\\(?=[^\w\s])|</?(?:b|i|em|strong|sup)>")
 _LOOKALIKES = {
     "‐": "-",
     "‑": "-",
@@ -107,7 +107,10 @@ _ACCENTS = re.compile(r"(?<=[a-z])[\u0300-\u036f]++")
 
 def plain(text: str) -> str:
     """Text without emphasis, and with ordinary spaces, hyphens and digits. Citations stay."""
-    return _EMPHASIS.sub("", _LOOKALIKE.sub(lambda match: _LOOKALIKES[match[0]], text))
+    if not text.isascii():
+        text = _LOOKALIKE.sub(lambda match: _LOOKALIKES[match[0]], text)
+    text = text.replace("*", "").replace("`", "")
+    return _EMPHASIS.sub("", text) if "_" in text or "\\" in text or "<" in text else text
 
 
 def uncited(text: str) -> str:

@@ -23,6 +23,8 @@ FORMS = [
     "Is {}'s merger cleared?",
     "What is {}'s share?",
     "{} sales?",
+    "What is new at {}?",
+    "Topic {}?",
 ]
 QUESTIONS = [form.format(name) for form in FORMS for name in ("Acme", "Globex", "Initech")]
 
@@ -66,17 +68,18 @@ def test_fields_are_read_as_they_are_true_and_alert_once_for_each_change(ask, si
     assert unknowns
 
 
-def test_essays_are_reworded_daily(ask, simulator):
+def test_essays_are_reworded_daily_and_only_real_changes_are_news(ask, simulator):
     simulator.configure(essays=True)
     for question in QUESTIONS:
         days = [ask(question, day) for day in range(7)]
         assert days[0].answer == ask(question, 0).answer
-        for old, new in pairwise(days):
+        for day, (old, new) in enumerate(pairwise(days), 1):
             assert new.answer.startswith("[Simulated]")
             assert "\n## " in new.answer
             assert "\n| --- |" in new.answer
             change = compare(old, new, question=question)
             assert len(change.sources_added) == len(change.sources_dropped) == len(new.sources) / 2
+            assert change.kind == ("facts" if truth(question, day).changed else "text"), change.findings
 
 
 def test_a_request_for_fields_can_be_ignored(ask, simulator):

@@ -1,0 +1,280 @@
+"""One answer's main finding: the claim of the sort asked for that stands out the most."""
+
+import re
+from collections import defaultdict
+from heapq import nlargest
+from typing import NamedTuple
+
+from brime_common.changes.claims import Claim
+from brime_common.changes.questions import Question, Sort
+from brime_common.changes.sentences import Sentence, lazy, sentences
+from brime_common.changes.words import MONTHS, NEGATION, STANCES, stems, words
+from brime_common.fields.citations import URL
+from brime_common.fields.spelling import NUMBER_WORDS
+
+_SENTENCES_WEIGHED = 12
+_SENTENCES_READ = 6
+_MOST_ALIKE = 30  # sentences searched for one figure, which keeps the search linear
+_NO_ANSWER = re.compile(
+    r"(?:can ?not|can't|could not|couldn't|unable to|not (?:able|possible) to|impossible to) (?:\w+ ){0,2}"
+    r"(?:determin|giv|provid|find|found|comput|calculat|locat|confirm|answer|identif|verif|establish|say)"
+    r"|no (?:\w+,? ){0,3}(?:data|information|count|figure)\b|insufficient (?:data|evidence|information)"
+    r"|(?:is|are) (?:not available|unknown)|do(?:es)? not (?:contain|provide|say)"
+    r"|^(?:[^,.]{0,80}, )?(?:there (?:is|are|was|were|ha(?:s|ve) been) no |no (?!\W)|none\b|nobody)|\bpremise|\bclarif"
+)
+_JOINS = re.compile(r"(?: ?\([^()]*\))?(?:[,;] |,? (?:and|or|to|&) | ?[–-] ?)")
+_INTRODUCES = re.compile(r"(?: (?:is|was|were|are|at|to|been)|[:=]) (?:\w+ly |about )?$")
+_ACTS = re.compile(
+    r"\W*$|(?: \([^()]*\))?,? (?:is|was|has|had|will|now|still|currently|[a-z]+(?:s|ed)|won|led)\b"
+)
+_TAKES_OVER = re.compile(r" (?:now|is now|t(?:ook|akes) over|will (?:succeed|replace|take over))\b")
+_CONTRAST = re.compile(r"^(?:However|While|Although|But|If)\b|alternative|depending on")
+_CONCEDES = re.compile(r"(?:While|Although) [^,]*")
+_OPERATOR = re.compile(r" (?:[-+×÷/=] |– [^=]*=)")
+_PAST = re.compile(r"(?i)\b(?:previous|former|earlier|prior|last (?:year|month|week|quarter)|ago\b|until)")
+_RESULT = re.compile(
+    r"[=≈] $|^(?:Therefore|Thus|So|Hence|In total|Of these|This (?:represents|gives|is an?))\b"
+    r"|\b(?:[Tt]otal|[Dd]ifference|[Aa]nswer|comes to)\b"
+)
+_FIGURE_WORDS = {word: str(number) for word, number in NUMBER_WORDS.items()}
+
+
+class Candidate(NamedTuple):
+    score: float
+    claim: Claim
+    sentence: Sentence
+
+    @property
+    def group(self) -> list[Claim]:
+        """The claim with those that are listed beside it: "Acme, Globex and Initech", or "4 to 5"."""
+        text, runs = self.sentence.text, list[list[Claim]]()
+        for claim in self.sentence.claims_of(self.claim.sort):
+            if not claim.given and claim.aside == self.claim.aside:
+                last = runs[-1][-1] if runs else None
+                if last and last.compared == claim.compared and _JOINS.fullmatch(text, last.end, claim.start):
+                    runs[-1].append(claim)
+                else:
+                    runs.append([claim])
+        run = next((run for run in runs if any(claim is self.claim for claim in run)), [self.claim])
+        # "Ada Voss, Chair" and "Paris, France" are no lists.
+        is_list = len(run) > 2 or (len(run) == 2 and not text.endswith(", ", 0, run[1].start))
+        return run if is_list else [self.claim]
+
+    @property
+    def value(self) -> str:
+        group = self.group
+        return self.sentence.text[group[0].start : group[-1].end]
+
+    @property
+    def is_result(self) -> bool:
+        """Whether it is in bold, or comes as the outcome of working."""
+        before = self.sentence.text[: self.claim.start]
+        return any(self.claim.text in span for span in self.sentence.bold) or bool(
+            _RESULT.search(before[-90:])
+        )
+
+    def also_called(self, other: Claim) -> bool:
+        """Whether the other name follows this one in brackets."""
+        text, end = self.sentence.text, self.claim.end
+        close = text.find(")", end) if text.startswith(" (", end) else 0
+        return any(
+            end < name.start < close and name.agrees_with(other) for name in self.sentence.claims_of("name")
+        )
+
+
+class Reading:
+    def __init__(self, body: str, question: Question) -> None:
+        self._body = body
+        self._question = question
+        self._candidates: dict[Sort, list[Candidate]] = {}
+        self.sentences = sentences(body, question)
+
+    @lazy
+    def words(self) -> set[str]:
+        return set(words(URL.sub("", self._body) if "://" in self._body else self._body))
+
+    @lazy
+    def refusal(self) -> Sentence | None:
+        """The opening sentence, if it says that it has no answer, or that there is none."""
+        return next((each for each in self.sentences[:1] if _NO_ANSWER.search(each.text.lower())), None)
+
+    @lazy
+    def main(self) -> Candidate | None:
+        for sort in self._question.sorts:
+            if asked := self.of_sort(sort):
+                return asked[0]
+        best = [*self.of_sort("name")[:1], *self.of_sort("number")[:1], *self.of_sort("date")[:1]]
+        return max(best, key=lambda each: each.score - 3 * _is_seldom_the_finding(each.claim), default=None)
+
+    @lazy
+    def lead(self) -> Sentence | None:
+        """The sentence that answers the question."""
+        for sort in self._question.sorts:
+            if (asked := self.of_sort(sort)) and len(asked[0].sentence.words) > 2:
+                return asked[0].sentence
+        return next(iter(self._likeliest), None)
+
+    @lazy
+    def option(self) -> Candidate | None:
+        """The first of the question's own names that the answer takes up."""
+        for sentence in self._likeliest[:1]:
+            for name in sentence.claims_of("name"):
+                if name.given and not name.compared and name.text in self._question.text:
+                    return Candidate(0, name, sentence)
+        return None
+
+    @lazy
+    def alternatives(self) -> list[Candidate]:
+        """Names that the opening offers as another answer: "However, by revenue the leader is Globex"."""
+        turns = [each for each in self.sentences[:5] if _CONTRAST.search(each.raw) and each.relevance >= 0.5]
+        named = [found for sentence in turns for found in self._candidates_in(sentence, "name")]
+        return [
+            each
+            for each in named
+            if _ACTS.match(each.sentence.text, each.claim.end)
+            and not (each.claim.aside or _CONCEDES.fullmatch(each.sentence.text, 0, each.claim.start))
+        ]
+
+    def of_sort(self, sort: Sort) -> list[Candidate]:
+        """The claims that may be the finding, likeliest first. Reading stops when one stands out."""
+        if sort not in self._candidates:
+            found: list[Candidate] = []
+            for sentence in self._likeliest:
+                if found and _promise(sentence) + 2 < max(each.score for each in found):
+                    break
+                found += self._candidates_in(sentence, sort)
+            if sort == "verdict" and not found:
+                found = self._implied_verdict()
+            stated = any(not each.claim.aside for each in found)
+            self._candidates[sort] = sorted(found, key=lambda each: -each.score) if stated else []
+        return self._candidates[sort]
+
+    def puts_forward(self, claim: Claim) -> Candidate | None:
+        """The best place where a likely sentence makes this claim, and not only to set another against it."""
+        found = [
+            each
+            for sentence in self._likeliest
+            if any(part in sentence.words for part in claim.parts) or claim.sort != "name"
+            for each in self._candidates_in(sentence, claim.sort)
+            if each.claim.agrees_with(claim) and not (each.claim.compared or _PAST.search(sentence.text))
+        ]
+        return max(found, key=lambda each: each.score, default=None)
+
+    def states(self, claim: Claim) -> bool:
+        """Whether the claim is anywhere in the answer."""
+        digits = re.findall(r"\d+", claim.text)
+        if claim.sort == "name":
+            spelled = {part for part in claim.parts if part.isalpha()} <= self.words
+            if not (spelled and digits):
+                return spelled
+        hints = digits[-1:] or words(claim.text)[:1]
+        hint = _hint(claim.text if claim.sort == "number" else "".join(hints))
+        alike = self._sentences_by_figure.get(hint, [])[:_MOST_ALIKE]
+        return any(claim.agrees_with(other) for sentence in alike for other in sentence.claims_of(claim.sort))
+
+    def is_name(self, claim: Claim, sentence: Sentence) -> bool:
+        """Whether a capital is there for a name, and not only because a sentence starts."""
+        if not claim.doubtful or claim.text in self.mid_sentence:
+            return True
+        return claim.text.lower() not in self.mid_sentence and bool(_ACTS.match(sentence.text, claim.end))
+
+    @lazy
+    def mid_sentence(self) -> set[str]:
+        """The words that follow another, as they are written there."""
+        return set(re.findall(r" (?<=[a-z,] )\**+([A-Za-z]++)", self._body))
+
+    @lazy
+    def _likeliest(self) -> list[Sentence]:
+        prominent = nlargest(_SENTENCES_WEIGHED, self.sentences, key=lambda s: s.prominence + ("**" in s.raw))
+        return nlargest(_SENTENCES_READ, prominent, key=_promise)
+
+    @lazy
+    def _sentences_by_figure(self) -> dict[str, list[Sentence]]:
+        index = defaultdict(list)
+        for sentence in self.sentences:
+            written = re.findall(r"\d[\d.,]*+", sentence.key)
+            written += [part for figure in written for part in re.findall(r"\d+", figure)]
+            written += re.findall(r"\d+", sentence.raw)
+            written += [word for word in sentence.words if word in _FIGURE_WORDS or word in MONTHS]
+            for hint in set(map(_hint, written)):
+                index[hint].append(sentence)
+        return index
+
+    def _candidates_in(self, sentence: Sentence, sort: Sort) -> list[Candidate]:
+        found, earlier = [], 0
+        for claim in sentence.claims_of(sort):
+            if not claim.given and (sort != "name" or self.is_name(claim, sentence)):
+                score = sentence.weight + self._emphasis(claim, sentence) - 0.7 * min(earlier, 3)
+                found.append(Candidate(score, claim, sentence))
+                earlier += not (claim.aside or claim.compared)
+        return found
+
+    def _emphasis(self, claim: Claim, sentence: Sentence) -> float:
+        text, asked = sentence.text, self._question.stems
+        before = text[max(0, claim.start - 25) : claim.start]
+        bold = min((len(span) for span in sentence.bold if claim.text in span), default=0)
+        score = 0 if not bold else 2.5 if bold < len(claim.text) + 25 else 1.5
+        score += 2 * (len(text) < len(claim.text) + 10)  # it stands alone
+        if claim.sort == "number":
+            score += not asked.isdisjoint(stems(words(text[claim.end : claim.end + 40])[:4]))  # "7 plants"
+            score += 1.5 * (
+                not self._question.measures.isdisjoint(stems(words(before)[-3:]))
+            )  # "a total of 7"
+            score += 0.7 * (not before or bool(_INTRODUCES.search(before))) - 2 * claim.doubtful
+            score += self._form(claim, before, text[claim.end : claim.end + 20])
+        elif claim.sort == "name":
+            score += self._body.startswith("#") and claim.text in self._body[:300].partition("\n")[0]
+            takes_over = before.endswith(("replaced by ", "succeeded by ")) or _TAKES_OVER.match(
+                text, claim.end
+            )
+            score += 2 * bool(takes_over)
+            # The finding is a subject or follows "is". In "the Acme plant", the name only describes.
+            following = text[claim.end : claim.end + 30].partition(" ")[2].partition(" ")[0]
+            score += 0.7 * bool(_INTRODUCES.search(before) or following in ("is", "was", "has"))
+            score -= text[claim.end : claim.end + 1] == " " and before.endswith((" the ", " a ", " an "))
+        return score - 3 * claim.aside - 2 * claim.compared - 0.5 * claim.doubtful
+
+    def _form(self, claim: Claim, before: str, after: str) -> float:
+        """Whether a number has the form that was asked for, and is the result of a sum and not a term."""
+        question = self._question
+        is_share = claim.text.endswith(("%", "cent")) or after.startswith(" percent")
+        decimals = re.search(r"\.(\d+)", claim.text)
+        score = float(question.wants_a_share and is_share)
+        if question.decimals:
+            score += bool(decimals) and len(decimals[1] if decimals else "") == question.decimals
+        elif question.counted and not question.wants_a_share:
+            score -= is_share or "currency" in claim.units
+        if (
+            _OPERATOR.match(after)
+            or _OPERATOR.fullmatch(before[-3:])
+            or (before.endswith(" – ") and "=" in after)
+        ):
+            return score - 1.5
+        return score + 1.5 * before.endswith(("= ", "≈ "))
+
+    def _implied_verdict(self) -> list[Candidate]:
+        """An answer in the question's own words says yes, unless it denies them or takes the other side."""
+        for sentence in self._likeliest[:1]:
+            asked = [STANCES[word] for word in STANCES.keys() & self._question.words]
+            taken = [(side, sentence.stances[matter]) for matter, side in asked if matter in sentence.stances]
+            if taken or self._question.stems <= sentence.stems:
+                other_side = any(all(side != each for each, _ in sides) for side, sides in taken)
+                verdict = frozenset("n" if other_side or NEGATION.search(sentence.text) else "y")
+                claim = Claim("verdict", sentence.stance, sentence.text.find(sentence.stance), verdict)
+                return [Candidate(sentence.weight + 2, claim, sentence)]
+        return []
+
+
+def _is_seldom_the_finding(claim: Claim) -> bool:
+    """Unless it was asked for."""
+    return claim.sort == "date" or (claim.sort == "number" and claim.text.isalpha())
+
+
+def _promise(sentence: Sentence) -> float:
+    return sentence.weight + 1.5 * ("**" in sentence.raw)
+
+
+def _hint(figure: str) -> str:
+    """What the spellings of one figure have in common: 48 for "$48bn", "48,000 million" and "4.80"."""
+    first = "".join(words(figure)[:1]) if not any(map(str.isdigit, figure)) else ""
+    return re.sub(r"\D", "", _FIGURE_WORDS.get(first, figure)).strip("0")[:2].rstrip("0") or first[:3]

@@ -1,0 +1,82 @@
+"""The English that the rules know: function words, and words that take a side."""
+
+import re
+
+from brime_common.fields.spelling import folded
+
+_FUNCTION_WORDS = """
+a about above according across after again against all also although among an and another any are around as
+at based be because been before being below between both but by can could currently despite did do does
+during each either even every following for from further given had has have he her here his how however i if
+in including instead into is it its just let many may me meanwhile might more most much must my neither no
+nor not note now of on once one only or other our out over overall per please several she should since so
+some still such than that the their them then there therefore these they this those though through thus to
+today under unless unlike until up upon us using very via was we were what when where whereas whether which
+while who whom whose why will with within without would yes yet you your
+"""
+FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+_MONTHS = "january february march april may june july august september october november december"
+MONTHS = _MONTHS.split()
+NEGATION = re.compile(
+    r"\b(?:not(?! only)|no(?!\.)|never|neither|cannot|yet to|failed to)\b|n't\b", re.IGNORECASE
+)
+
+# Each line is one matter, and each part of it one side. Words on one side say the same.
+_SIDES = """
+approve clear authorize authorise grant allow accept permit uphold upheld ratify pass greenlit approval legal
+ / block reject deny refuse ban veto overturn prohibit revoke rejection illegal / pending undecided await
+raise hike increase rise rose risen grow grew grown climb jump gain lift boost surge expand higher
+ / cut lower reduce decrease fall fell fallen decline drop shrink shrank slash contracted plunge slump
+ / unchanged steady flat
+win won / lose lost
+profit profitable surplus / loss unprofitable deficit
+beat exceed / miss
+upgrade / downgrade
+appoint hire join / resign quit fired dismiss oust depart retire
+launch complete resume proceed succeed successful finalize finalise
+ / cancel halt suspend abandon scrap terminate withdraw withdrew withdrawn discontinue recall fail collapse
+ / delay postpone
+open reopen / closed shut
+buy bought acquire / sell sold divest
+convict guilty / acquit innocent
+confirm / dispute retract
+public listed / private delisted
+safe / unsafe
+available / unavailable
+solvent / insolvent bankrupt bankruptcy
+"""
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W\d_{_UNSPACED}]++|[{_UNSPACED}]")
+_PUNCTUATION = re.compile("[\u00a0-\u00bf\u2000-\u2bff]")
+_ASCII_LETTERS = bytes(ord(char.lower()) if char.isalpha() else 32 for char in map(chr, range(128))) * 2
+
+
+def _forms(word: str) -> set[str]:
+    root = word.removesuffix("e")
+    endings = {word, f"{word}s", f"{word}es", f"{root}ed", f"{root}ing", f"{word}{word[-1]}ed"}
+    return endings | {f"{word[:-1]}ied", f"{word[:-1]}ies"} if word.endswith("y") else endings
+
+
+# A word's matter and side.
+STANCES = {
+    form: (matter, side)
+    for matter, line in enumerate(_SIDES.strip().replace("\n /", " /").split("\n"))
+    for side, words in enumerate(line.split("/"))
+    for word in words.split()
+    for form in _forms(word)
+}
+UP, DOWN = STANCES["rise"], STANCES["fall"]
+
+
+def words(text: str) -> list[str]:
+    """In lower case, and without digits or accents."""
+    if not text.isascii():
+        text = _PUNCTUATION.sub(" ", text)
+    if text.isascii():  # several times faster than a pattern
+        return text.encode().translate(_ASCII_LETTERS).decode().split()
+    return _WORD.findall(folded(text))
+
+
+def stems(some_words: list[str]) -> set[str]:
+    """The words that carry meaning, cut short so that their endings do not matter."""
+    return {word.removesuffix("s")[:6] for word in some_words if word not in FUNCTION_WORDS} - {""}
