@@ -72,7 +72,10 @@ class AirflowApi:
     def _send(self, method: str, path: str, **arguments: Any) -> Any:
         with requests.Session() as session:
             session.trust_env = False
-            reply = session.request(method, self.url + path, timeout=120, **arguments)
+            for _ in range(3):  # SQLite refuses a write whose transaction began before another's commit
+                reply = session.request(method, self.url + path, timeout=120, **arguments)
+                if reply.status_code != 500:
+                    break
         if not reply.ok:
             raise RuntimeError(f"{method} {path} answered {reply.status_code}: {reply.text[:2000]}")
         return reply.json() if reply.content else None

@@ -11,12 +11,11 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from harness.airflow_api import AIRFLOW_2, AirflowApi
-from harness.postgres import postgres
 from harness.processes import Process, free_port, wait_until
 
 AIRFLOW = [sys.executable, "-m", "airflow"]
@@ -74,7 +73,7 @@ class AirflowCluster:
     """Airflow's components as separate processes, for the length of a `with` block.
 
     `settings` are environment variables laid over ours, such as another database or executor.
-    `components` replaces COMPONENTS, to add workers or a second triggerer.
+    Airflow 2 needs a PostgreSQL there. `components` replaces COMPONENTS, to add workers or a second triggerer.
     """
 
     def __init__(
@@ -90,7 +89,6 @@ class AirflowCluster:
         self.api = AirflowApi(self.url)
         self.components = components
         self.processes: dict[str, Process] = {}
-        self._database = ExitStack()
         self.env = {
             **environment_without_airflow(),
             **airflow_settings(home, dags_folder),
@@ -119,9 +117,7 @@ class AirflowCluster:
     def __enter__(self) -> Self:
         self.home.mkdir(parents=True, exist_ok=True)
         try:
-            if AIRFLOW_2:  # on SQLite it would run one task at a time, and stop scheduling meanwhile
-                url = self._database.enter_context(postgres(self.home / "components" / "postgres.log"))
-                self.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"] = url
+            if AIRFLOW_2:
                 (self.home / "webserver_config.py").write_text('AUTH_ROLE_PUBLIC = "Admin"\n')
             self.cli("db", "migrate")
             for name in self.components:
@@ -136,7 +132,6 @@ class AirflowCluster:
         with ThreadPoolExecutor() as threads:
             list(threads.map(lambda process: process.stop(grace=2), self.processes.values()))
         self.processes.clear()
-        self._database.close()
 
     def start(self, name: str) -> None:
         log = self.home / "components" / f"{name}.log"

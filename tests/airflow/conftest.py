@@ -12,6 +12,7 @@ import pytest
 
 from brime_common.testing import BRAINSTORMER_KEY, SimulatorProcess
 from harness.airflow_cluster import AirflowCluster, airflow_settings, connection_setting
+from harness.postgres import postgres
 
 HERE = Path(__file__).parent
 MARKED_KEY = "sk-brime-marked-0123456789"
@@ -62,11 +63,24 @@ def services():
 
 
 @pytest.fixture(scope="session")
-def cluster(services, tmp_path_factory):
+def cluster_database(tmp_path_factory):
+    """On SQLite, Airflow 2 runs one task at a time, and before 3.4 a busy Airflow 3 meets locks."""
+    from harness.airflow_names import VERSION
+
+    if VERSION >= (3, 4):
+        yield {}
+        return
+    with postgres(tmp_path_factory.mktemp("postgres") / "postgres.log") as url:
+        yield {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": url.replace("://", "+psycopg2://")}
+
+
+@pytest.fixture(scope="session")
+def cluster(services, cluster_database, tmp_path_factory):
     home = tmp_path_factory.mktemp("airflow")
     shutil.copytree(HERE.parents[1] / "example_dags", home / "dags")
     shutil.copytree(HERE / "dags", home / "dags", dirs_exist_ok=True)
     settings = {
+        **cluster_database,
         **connection_setting("brainstormer_default", "brainstormer", services.url, BRAINSTORMER_KEY),
         "BRIME_RESULT_PATH": str(home / "results"),
         "AIRFLOW__CORE__PARALLELISM": "8",

@@ -5,6 +5,7 @@ and one that gives deep research a job id.
 """
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -241,6 +242,9 @@ def test_the_event_of_another_trigger_is_not_taken_for_the_result(cluster, servi
 def test_a_run_that_is_deleted_and_created_again_is_a_new_run(cluster, services):
     scenario = Scenario(cluster, services, "blocking", Plan(duration=0, answer="Old"), AT_ONCE)
     scenario.finish()
+    # The executor's report of the old task would be taken for the new one's, which has the same key.
+    reported = re.compile(f"Received executor event.*{scenario.run.run_id}")
+    scenario.wait_for("the executor", lambda: reported.search(cluster.processes["scheduler"].log.read_text()))
     scenario.run.delete()
     cluster.api.trigger("blocking", {"question": scenario.question}, scenario.run.run_id)
     assert scenario.finish()["answer"] == scenario.charges[1].answer != "Old"
