@@ -147,7 +147,9 @@ class DagRunResult:
             tis = [
                 ti for ti in self._row(session).get_task_instances(session=session) if ti.task_id in cleared
             ]
-            clear_task_instances(tis, session, dag_run_state=DagRunState.RUNNING)
+            # Airflow 2 would load the stored DAG, whose tasks would join any `with DAG` block that is open.
+            own_dag: dict[str, Any] = {} if AIRFLOW >= (3, 0) else {"dag": self._dag}
+            clear_task_instances(tis, session, dag_run_state=DagRunState.RUNNING, **own_dag)
         return self.run(self._dag.task_ids)
 
     def run(self, task_ids: Collection[str]) -> DagRunResult:
