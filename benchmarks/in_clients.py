@@ -13,6 +13,9 @@ from benchmarks.cases import FIELDS, FULL, SIZES, saved_at, write_questions
 from benchmarks.rows import Row, ledger_setting, median_delay_ms, print_table, script
 from brime_common.testing import BRIME_KEY, SimulatorProcess
 
+CLI_FIELDS = ",".join(
+    f"{name}={kind if isinstance(kind, str) else '|'.join(kind)}" for name, kind in FIELDS.items()
+)
 COMMAND = str(Path(sys.executable).with_name("brime-pipelines"))
 CONTENDERS = {
     "ours_asyncio": ("asyncio client", "ours"),
@@ -65,7 +68,7 @@ def command_line(sim, who, jobs, seconds, variant="") -> Row:
     with tempfile.TemporaryDirectory() as folder:
         env = os.environ | {"BRIME_API_KEY": BRIME_KEY, "BRIME_BASE_URL": sim.url}
         options = ["--out", folder, "--run", "run", "--concurrency", str(jobs)]
-        options += ["--fields", json.dumps(FIELDS)] if "fields" in variant else []
+        options += ["--fields", CLI_FIELDS] if "fields" in variant else []
         ours = [COMMAND, "run", write_questions(folder, jobs), *options]
         theirs = [sys.executable, "-m", "benchmarks.sdk_batch", folder, "inline"]
         try:
