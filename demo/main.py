@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from brime_common import BrimeClient, InvalidInput, JobError, read_questions
-from brime_common.display import one_line
 from brime_common.services.brime.research import RESEARCH
 from brime_common.services.brime.service import RESEARCH_PRICE
 from brime_common.testing import BRIME_KEY, Simulator
+from demo.companies import watch_companies
 from demo.orchestrators import ROOT, Airflow, DemoFailed, Prefect
+from demo.output import heading, show_answer, show_manifest
 
 QUESTION = "What changed in EU battery regulation this week?"
 
@@ -37,8 +38,9 @@ def main() -> None:
             credits = RESEARCH_PRICE * (2 + (len(questions) if own_list else 0))
             print(f"Using {url}. At the list price this costs {credits:g} credits.")
         else:
-            simulator = stack.enter_context(Simulator(duration=4))
+            simulator = stack.enter_context(Simulator(duration=4, job_ids=False, essays=True))
             url, key = simulator.url, BRIME_KEY
+            os.environ.pop("BRIME_LEDGER", None)  # simulated charges must not count against real limits
             print("Using the simulator: the answers are made up and cost nothing.")
 
         print("Starting Airflow and Prefect on 127.0.0.1 (about half a minute)…", flush=True)
@@ -63,29 +65,9 @@ def main() -> None:
             simulator.configure(day=1)
             heading("Prefect: the same questions, a day later")
             manifest = show_manifest(prefect.run("briefing", **batch))
-    print(f"\nThe report: {manifest['report_html']}")
-
-
-def heading(text: str) -> None:
-    print(f"\n── {one_line(text, 100)}", flush=True)
-
-
-def show_answer(result: dict) -> None:
-    print()
-    for line in result["answer"].splitlines():
-        print(one_line(line, len(line)))
-    print()
-    for number, source in enumerate(result["sources"], 1):
-        print(one_line(f"[{number}] {source['title']} {source['url']}"))
-    print(f"Credits: {result['credits_used']:g}")
-
-
-def show_manifest(manifest: dict) -> dict:
-    print(
-        "{answered} of {questions} answered, {changes[new]} new, {changed} changed. "
-        "Credits: {credits_used:g}".format(**manifest)
-    )
-    return manifest
+        print(f"The report: {manifest['report_html']}")
+        if not live and not own_list:
+            print(f"\nThe report: {watch_companies(airflow, prefect, simulator, work)['report_html']}")
 
 
 if __name__ == "__main__":

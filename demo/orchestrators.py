@@ -1,6 +1,7 @@
 """Runs one example in each orchestrator, and prints only our own lines of its log."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -23,6 +24,7 @@ class Airflow(ExitStack):
         super().__init__()
         settings = {
             **connection_setting("brime_default", "brime", url, key),
+            "BRIME_LEDGER": os.environ.get("BRIME_LEDGER", ""),
             # Unpausing a scheduled example must not start a second, paid run.
             "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "False",
         }
@@ -58,6 +60,7 @@ class Prefect(ExitStack):
         super().__init__()
         self._home = home
         self._account = {"BRIME_BASE_URL": url, "BRIME_API_KEY": key}
+        self._account["BRIME_LEDGER"] = os.environ.get("BRIME_LEDGER", "")
 
     def __enter__(self) -> Self:
         self._env = self.enter_context(prefect_server(self._home)).env | self._account

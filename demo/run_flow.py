@@ -11,7 +11,7 @@ flow = getattr(import_module(f"example_flows.{name}"), name)
 
 ours = logging.StreamHandler(sys.stdout)
 ours.setFormatter(logging.Formatter("   %(message)s"))
-ours.addFilter(lambda record: Path(record.pathname).parent.name == "brime_prefect")
+ours.addFilter(lambda record: "brime_prefect" in Path(record.pathname).parts)
 logging.getLogger("prefect.task_runs").addHandler(ours)
 
 result = flow.with_options(retries=0)(**json.load(sys.stdin))
