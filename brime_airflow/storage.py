@@ -34,7 +34,9 @@ def address_of(path: Any, parameter: str) -> str:
     conn_id = options.pop("conn_id", None) or getattr(path, "conn_id", None)
     if options:  # dropping them could send the files to another service
         raise InvalidInput(f"{parameter}: cannot carry {', '.join(options)}; {_USE_A_CONNECTION}")
-    address = f"{path.protocol}://{conn_id}@{path.path}" if conn_id and path.protocol else str(path)
+    address = str(path)
+    if conn_id and not urlsplit(address).username:  # Airflow 2 leaves it out
+        address = address.replace("://", f"://{conn_id}@", 1)
     if "://" not in address:
         return str(Path(address).expanduser().absolute())
     if urlsplit(address).password:

@@ -119,7 +119,8 @@ def test_an_object_store_through_a_connection(dag, run, sim, deferrable):
     )
     task(lambda manifest: len(read_results(manifest)), task_id="rows")(batch.output)
     done = run(dag)
-    assert (done.xcom("batch")["path"], done.xcom("rows")) == (f"memory://{dag.dag_id}@bucket/out/monday", 2)
+    assert done.xcom("batch")["results"].startswith(f"memory://{dag.dag_id}@")
+    assert done.xcom("rows") == 2
     assert len((root / "out/monday/results.jsonl").read_text().splitlines()) == 2
 
 

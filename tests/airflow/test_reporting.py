@@ -23,16 +23,7 @@ class Log(list):
 
 
 def logging_to(log, operator):
-    class Logged(operator):
-        def execute(self, context):
-            self._log = log
-            return super().execute(context)
-
-        def resume_execution(self, *arguments, **named):
-            self._log = log
-            return super().resume_execution(*arguments, **named)
-
-    return Logged
+    return type("Logged", (operator,), {"log": property(lambda _: log)})
 
 
 def test_the_log_ends_with_the_answers_opening_and_its_sources(run_task, sim, deferrable):
