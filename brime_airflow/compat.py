@@ -93,6 +93,15 @@ def resumes_too_late(context: Context) -> bool:
     return bool(ti.start_date + ti.task.execution_timeout <= datetime.now(UTC))
 
 
+def success_was_recorded(context: Context) -> bool:
+    """Airflow 3 runs success callbacks even if the scheduler has failed the task meanwhile."""
+    if AIRFLOW < (3, 0) or "loop" in context:  # the API cannot be asked about one turn of a loop
+        return True
+    ti = context["ti"]
+    runs = ti.get_task_states(ti.dag_id, ti.map_index, task_ids=[ti.task_id], run_ids=[ti.run_id])
+    return all(state == "success" for states in runs.values() for state in states.values())
+
+
 def loop_turn(context: Context) -> tuple[Any, Any]:
     """Tells the turns of a looped task group apart, from Airflow 3.4."""
     return getattr(context["ti"], "region_id", None), getattr(context["ti"], "region_index", None)

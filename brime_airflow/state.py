@@ -12,7 +12,7 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -117,19 +117,28 @@ class TaskState:
 
     def clean_up_after(self, task: BaseOperator) -> None:
         """Only a callback knows that no retry follows: one can, even after the task has returned."""
-        for name in ("on_success_callback", "on_failure_callback", "on_skipped_callback"):
-            users = getattr(task, name) or []
-            setattr(task, name, [self.clean_up, *(users if isinstance(users, list | tuple) else [users])])
+        for end in ("success", "failure", "skipped"):
+            users = getattr(task, f"on_{end}_callback") or []
+            ours = self._after_success if end == "success" else self._after_other_end
+            setattr(
+                task, f"on_{end}_callback", [ours, *(users if isinstance(users, list | tuple) else [users])]
+            )
 
-    def clean_up(self, context: Context | None = None) -> None:
+    def _after_success(self, context: Context) -> None:
+        self._delete_if(lambda: compat.success_was_recorded(context))
+
+    def _after_other_end(self, context: Context) -> None:
+        self._delete_if(lambda: self._discarded or not _is_of_use(read_entry(self.variable)))
+
+    def _delete_if(self, is_due: Callable[[], bool]) -> None:
         try:
-            if self._discarded or not _is_of_use(read_entry(self.variable)):
+            if is_due():
                 expiry.delete(self._ti, self.variable)
         except Exception as error:
             log.warning("Could not delete Variable %s; delete it before a clear. %s", self.variable, error)
 
     def discard(self) -> None:
-        """Delete the entry when the task ends, whatever it holds, so that a clear starts afresh."""
+        """Delete the entry even if the task ends in failure, so that a clear starts afresh."""
         self._discarded = True
 
     def _entry_of_first_release(self) -> Entry | None:

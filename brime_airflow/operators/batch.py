@@ -148,10 +148,11 @@ class BrimeResearchBatchOperator(ServiceOperator):
         )
         self._link(batch.options["run"])  # checks `report_url`
         payload = new_payload(self, self.kind, self.brime_conn_id, None, {})
-        hook_for(payload).get_conn().close()  # a bad connection fails the task before it claims the run
-        self._state.write(request, batch.options["run"])
+        hook_for(payload).get_conn().close()  # checks the connection before anything is written
         payload["request"] = {"result_path": address, **batch.save()}
         payload["options"] = {}  # they are among the batch's own arguments
+        if keywords["run"] == run:  # a clear would derive another name
+            self._state.write(request, run)
         if self.deferrable:
             defer(self, "BatchTrigger", payload, None)
 

@@ -126,7 +126,7 @@ def test_an_object_store_through_a_connection(dag, run, sim, deferrable):
 
 def test_an_empty_list_skips_the_task(dag, run, sim, tmp_path):
     BrimeResearchBatchOperator(
-        task_id="batch", questions=task(lambda: [], task_id="none")(), result_path=tmp_path
+        task_id="batch", questions=task(lambda: QUESTIONS[:0], task_id="none")(), result_path=tmp_path
     )
     assert run(dag).task("batch").state == "skipped"
 

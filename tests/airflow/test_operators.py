@@ -17,7 +17,7 @@ from brime_airflow.operators import (
     BrimeResearchOperator,
     BrimeSearchOperator,
 )
-from brime_common import JobFailed, RequestRefused, SubmitUncertain
+from brime_common import JobFailed, RequestRefused
 from brime_common.testing import Fault, Plan, truth
 from harness.airflow_names import VERSION, task
 

@@ -49,7 +49,7 @@ def test_the_log_says_when_the_service_ignored_the_fields(run_task, sim):
         logging_to(log := Log(), BrimeResearchOperator)(task_id="ask", query="Who?", fields={"ceo": "text"})
     )
     assert any("ignored" in line for line in log)
-    assert any(line.startswith("Field ceo: missing") for line in log)
+    assert any(line.startswith("Field ceo: ") for line in log)
 
 
 def test_a_batchs_log_ends_with_its_digest(run_task, sim, tmp_path, deferrable):

@@ -5,11 +5,12 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from airflow.models import Variable
+from airflow.models import TaskInstance, Variable
 from airflow.utils.session import create_session
 from sqlalchemy import event
 from sqlalchemy.engine import Engine
 
+from brime_airflow.hooks import BrimeHook
 from brime_airflow.operators import BrainstormerBuildOperator, BrimeExtractOperator, BrimeResearchOperator
 from brime_common import SubmitUncertain
 from brime_common.testing import Fault, Plan
@@ -45,6 +46,13 @@ def test_a_retry_after_a_retryable_failure_is_a_new_job(dag, run, sim, deferrabl
     )
     assert len({charge.idempotency_key for charge in sim.charges}) == len(sim.charges) == 2
     assert (done.xcom("job", "error"), variables()) == (None, {})
+
+
+def test_mapped_tasks_leave_no_variable(dag, run, sim):
+    sim.plan(Plan(outcome="timeout"), match="fails")
+    BrimeResearchOperator.partial(task_id="job", deferrable=True).expand(query=["fails?", "a?", "b?"])
+    assert [ti.state for ti in run(dag).task_instances()] == ["failed", "success", "success"]
+    assert variables() == {}
 
 
 def test_max_attempts_caps_each_try(dag, run, sim, deferrable, job_ids):
@@ -107,6 +115,21 @@ def test_an_answer_outlives_a_task_that_is_failed_as_it_resumes(dag, run, sim, j
     assert variables() == {}
 
 
+@pytest.mark.skipif(VERSION < (3, 0), reason="its scheduler fails only a queued task")
+def test_an_answer_outlives_a_success_that_airflow_refuses(dag, run, sim, job_ids):
+    sim.configure(job_ids=job_ids)
+
+    def fail_as_the_scheduler_does(context, result):
+        if context["ti"].try_number == 1:
+            with create_session() as session:
+                session.query(TaskInstance).one().state = "failed"
+
+    BrimeResearchOperator(**DEEP, deferrable=True, post_execute=fail_as_the_scheduler_does)
+    done = run(dag)
+    assert done.state == "failed"
+    assert [done.clear().xcom("job")["answer"]] == [charge.answer for charge in sim.charges]
+
+
 def test_a_retry_that_asks_something_else_gets_its_own_answer(dag, run, sim, deferrable, job_ids):
     sim.configure(job_ids=job_ids, dedupe_inline=True)
     query = "Try {{ ti.try_number }}?"
@@ -146,8 +169,6 @@ def test_a_build_whose_submit_was_lost_is_repeated_only_by_a_clear(dag, run, sim
 
 
 def test_a_retry_comes_no_sooner_than_retry_after(dag, run, sim, deferrable):
-    from brime_airflow.hooks import BrimeHook
-
     sim.fault(Fault("research", "error", status=429, retry_after=400))
     times = []
 

@@ -25,7 +25,7 @@ from harness.airflow_names import VERSION, Connection
 
 @pytest.fixture
 def deferred(run_task, sim):
-    """The trigger that an operator defers with, and the Variable that it leaves, with the task still waiting."""
+    """The trigger that an operator defers with. Its Variable stays, as if the task still waited."""
 
     def trigger_of(operator, **parameters):
         caught = []
