@@ -98,8 +98,7 @@ def _changed_sources(old: Answer, new: Answer) -> dict[str, list[str]]:
     old_urls, new_urls = ([source.url for source in each.sources if source.url] for each in (old, new))
     if old_urls == new_urls:
         return {}
-    pages = {url: page(url) for url in {*old_urls, *new_urls}}
-    old_pages, new_pages = ({pages[url]: url for url in urls} for urls in (old_urls, new_urls))
+    old_pages, new_pages = ({page(url): url for url in urls} for urls in (old_urls, new_urls))
     return {
         "sources_added": [url for key, url in new_pages.items() if key not in old_pages],
         "sources_dropped": [url for key, url in old_pages.items() if key not in new_pages],

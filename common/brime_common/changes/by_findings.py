@@ -6,7 +6,6 @@ A difference that the rules can name is `facts`. One that they can only suspect 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from brime_common.changes.models import Finding, FindingChange, Op
@@ -78,44 +77,42 @@ def _shown(citations: Citations, sentence: Sentence, value: str) -> Finding:
 
 
 def _differences(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
-    if len(was.sentences) == len(now.sentences) and {s.key for s in was.sentences} == {
-        s.key for s in now.sentences
-    }:
+    if was.same_sentences(now):
         return
-    if not (was.lead and now.lead):
-        yield Difference(was.lead and (was.lead, ""), now.lead and (now.lead, ""))
-        return
-    if bool(was.refusal) != bool(now.refusal) and not (was.main and now.main and _agree(was.main, now.main)):
+    if not (was.lead and now.lead) or (bool(was.refusal) != bool(now.refusal) and not (
+        was.main and now.main and _agree(was.main, now.main)
+    )):
         yield Difference(_side(was), _side(now))
-        return
-    if (
-        was.refusal
-        and now.refusal
-        and not any(each.main and each.main.score >= _WEAK + 2 for each in (was, now))
-    ):
+    elif question.is_open:
+        yield from _open_finding(was, now)
         yield from reversals(was, now, question)
-        return
-    if question.is_open:
-        yield from chain(
-            _open_finding(was, now), reversals(was, now, question), additions(was, now, question)
-        )
+        yield from additions(was, now, question)
+        yield from _leads(was.lead, now.lead, was, now, question)
+    elif was.refusal and now.refusal and all(not r.main or r.main.score < _WEAK + 2 for r in (was, now)):
+        yield from reversals(was, now, question)
     else:
-        asked = [sort for sort in question.sorts if was.of_sort(sort) or now.of_sort(sort)]
-        options = question.offers_options and was.option and now.option
-        for sort in asked:
-            if not (options and sort == "name"):
-                yield from _finding(was, now, sort)
-        if options and was.option and now.option and not _agree(was.option, now.option):
-            yield _between(was.option, now.option, certain=False)
-        if "name" in asked and not options:
-            yield from _alternatives(was, now)
-        if not (asked or options):
-            yield from _any_finding(was, now)
-        yield from reversals(was, now, question)
+        main = list(_asked_for(was, now, question))
+        yield from main
+        if question.has_several_findings or not any(each.certain for each in main):
+            yield from reversals(was, now, question)
+            yield from _leads(was.lead, now.lead, was, now, question)
         if question.has_several_findings:
             yield from additions(was, now, question)
             yield from (Difference(each.new, None) for each in additions(now, was, question))
-    yield from _leads(was, now, question)
+
+
+def _asked_for(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
+    sorts = [sort for sort in question.sorts if was.of_sort(sort) or now.of_sort(sort)]
+    if question.offers_options and was.option and now.option:
+        sorts = [sort for sort in sorts if sort != "name"]
+        if not _agree(was.option, now.option):
+            yield _between(was.option, now.option, certain=False)
+    elif not sorts:
+        yield from _any_finding(was, now)
+    for sort in sorts:
+        yield from _finding(was, now, sort)
+    if "name" in sorts:
+        yield from _alternatives(was, now)
 
 
 def _finding(was: Reading, now: Reading, sort: Sort) -> Iterator[Difference]:
@@ -130,10 +127,9 @@ def _finding(was: Reading, now: Reading, sort: Sort) -> Iterator[Difference]:
     if len(gone) < len(old_group):  # at least part of a list or a range is as it was
         if any(not now.states(claim) for claim in gone) or any(not was.states(claim) for claim in come):
             yield _between(old[0], new[0], certain=bool(gone and come))
-    elif not (old[0].also_called(new[0].claim) or new[0].also_called(old[0].claim)):
-        if not (_misread(was, old[0], now, new[0]) or _misread(now, new[0], was, old[0])):
-            weak = min(old[0].score, new[0].score) < _WEAK and len(was.sentences) + len(now.sentences) > 4
-            yield _between(old[0], new[0], certain=not (weak or was.refusal or now.refusal))
+    elif not (_misread(was, old[0], now, new[0]) or _misread(now, new[0], was, old[0])):
+        weak = min(old[0].score, new[0].score) < _WEAK and len(was.sentences) + len(now.sentences) > 4
+        yield _between(old[0], new[0], certain=not (weak or was.refusal or now.refusal))
 
 
 def _misread(one: Reading, best: Candidate, other: Reading, others_best: Candidate) -> bool:
@@ -141,6 +137,8 @@ def _misread(one: Reading, best: Candidate, other: Reading, others_best: Candida
 
     An answer with news often names what it replaces, so a mention of the other's finding is not enough.
     """
+    if best.claim.sort == "name" and best.also_called(others_best.claim):
+        return True
     rival = one.puts_forward(others_best.claim)
     if not rival:
         return False
@@ -177,21 +175,17 @@ def _any_finding(was: Reading, now: Reading) -> Iterator[Difference]:
 
 
 def _open_finding(was: Reading, now: Reading) -> Iterator[Difference]:
-    """For each sort, a leading claim that is gone while another has come."""
+    """A claim in the opening that is gone, while another of its sort has come."""
     for sort in ("number", "name", "date"):
-        old, new = (
-            [c for c in each.of_sort(sort)[:1] if c.sentence.leads and not c.claim.aside]
-            for each in (was, now)
-        )
-        if old and new and not now.states(old[0].claim) and not was.states(new[0].claim):
-            yield _between(old[0], new[0], certain=not (old[0].claim.doubtful or new[0].claim.doubtful))
+        new = now.opening(sort)
+        if new and not was.states(new.claim) and (old := was.opening(sort)) and not now.states(old.claim):
+            yield _between(old, new, certain=not (old.claim.doubtful or new.claim.doubtful))
 
 
-def _leads(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
+def _leads(
+    old: Sentence, new: Sentence, was: Reading, now: Reading, question: Question
+) -> Iterator[Difference]:
     """The leading sentences, for what is not a name or a figure."""
-    old, new = was.lead, now.lead
-    assert old is not None
-    assert new is not None
     if (not question.is_open or old.stems & new.stems - question.stems) and (difference := opposed(old, new)):
         yield difference
         return

@@ -36,7 +36,8 @@ _OPENERS = {*NUMBER_WORDS, *MONTHS, *(month[:3] for month in MONTHS), "sept"}
 _CAPITAL = "A-ZÀ-ÖØ-ÞĀ-ŽȘȚΑ-ΩА-Я"
 _PROPER = rf"[{_CAPITAL}](?:[\w&]|['.-](?=\w))*+(?:(?<=\b[A-Z])\.)?"
 _NAME = re.compile(
-    rf"""{_PROPER}(?:(?::?[ ]|[ ](?:(?:of|the|on|de|van|von|der|da|al|&)[ ]){{1,2}})(?!{MONTH}[ ]\d){_PROPER}){{0,9}}
+    rf"""{_PROPER}(?:(?::?[ ]|[ ](?:(?:of|the|on|de|van|von|der|da|al|&)[ ]){{1,2}})
+        (?!{MONTH}[ ]\d){_PROPER}){{0,9}}
     (?:[ ]\d{{1,2}}(?:\.\d)?(?=[,.;)]?(?:$|[ ](?:is|was|and|in)\b)))?""",
     re.VERBOSE,
 )

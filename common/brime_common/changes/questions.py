@@ -21,7 +21,8 @@ _ASKS = re.compile(
         \ (?:new|happening|going\ on|happened|changed|the\ latest(?=\ (?:on|at|from|with|about|in)\b))
         | why | tell\ me\ about | describe | explain | summari[sz]e | how\ (?:is|are|has|have|do|does|did))
     | (?P<number>how\ (?:many|much|long|old|far|large|big|high|tall|fast|often))
-    | (?P<date>when | (?:what|which)(?:\ is\ the|\ was\ the)?(?:\ (?!is|was)\w+)?\ (?:year|date|month|day)(?!-))
+    | (?P<date>when | (?:what|which)(?:\ is\ the|\ was\ the)?(?:\ (?!is|was)\w+)?
+        \ (?:year|date|month|day)(?!-))
     | (?P<name>who(?:m|se)? | where | which | what(?:'s|\ is|\ was)\ the\ (?:name|title) | ^name | ^list)
     | (?P<what>what)
     | (?P<verdict>(?:^|(?<=,\ ))(?:is|are|was|were|has|have|had|do|does|did|will|can|should)(?=.*\?))

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from brime_common.changes.claims import Claim
 from brime_common.changes.questions import Question, Sort
 from brime_common.changes.sentences import Sentence, lazy, sentences
-from brime_common.changes.words import MONTHS, NEGATION, STANCES, stems, words
+from brime_common.changes.words import NEGATION, STANCES, figures, stems, words
 from brime_common.fields.citations import URL
-from brime_common.fields.spelling import NUMBER_WORDS
 
 _SENTENCES_WEIGHED = 12
 _SENTENCES_READ = 6
@@ -20,7 +19,8 @@ _NO_ANSWER = re.compile(
     r"(?:determin|giv|provid|find|found|comput|calculat|locat|confirm|answer|identif|verif|establish|say)"
     r"|no (?:\w+,? ){0,3}(?:data|information|count|figure)\b|insufficient (?:data|evidence|information)"
     r"|(?:is|are) (?:not available|unknown)|do(?:es)? not (?:contain|provide|say)"
-    r"|^(?:[^,.]{0,80}, )?(?:there (?:is|are|was|were|ha(?:s|ve) been) no |no (?!\W)|none\b|nobody)|\bpremise|\bclarif"
+    r"|^(?:[^,.]{0,80}, )?(?:there (?:is|are|was|were|ha(?:s|ve) been) no |no (?!\W)|none\b|nobody)"
+    r"|\bpremise|\bclarif"
 )
 _JOINS = re.compile(r"(?: ?\([^()]*\))?(?:[,;] |,? (?:and|or|to|&) | ?[–-] ?)")
 _INTRODUCES = re.compile(r"(?: (?:is|was|were|are|at|to|been)|[:=]) (?:\w+ly |about )?$")
@@ -36,7 +36,6 @@ _RESULT = re.compile(
     r"[=≈] $|^(?:Therefore|Thus|So|Hence|In total|Of these|This (?:represents|gives|is an?))\b"
     r"|\b(?:[Tt]otal|[Dd]ifference|[Aa]nswer|comes to)\b"
 )
-_FIGURE_WORDS = {word: str(number) for word, number in NUMBER_WORDS.items()}
 
 
 class Candidate(NamedTuple):
@@ -57,7 +56,7 @@ class Candidate(NamedTuple):
                     runs.append([claim])
         run = next((run for run in runs if any(claim is self.claim for claim in run)), [self.claim])
         # "Ada Voss, Chair" and "Paris, France" are no lists.
-        is_list = len(run) > 2 or (len(run) == 2 and not text.endswith(", ", 0, run[1].start))
+        is_list = len(run) > 2 or (len(run) == 2 and not text.endswith((", ", "; "), 0, run[1].start))
         return run if is_list else [self.claim]
 
     @property
@@ -135,6 +134,12 @@ class Reading:
             and not (each.claim.aside or _CONCEDES.fullmatch(each.sentence.text, 0, each.claim.start))
         ]
 
+    def same_sentences(self, other: "Reading") -> bool:
+        """In any order, and whatever their blanks, emphasis and citations."""
+        if len(self.sentences) != len(other.sentences):
+            return False
+        return {each.key for each in self.sentences} == {each.key for each in other.sentences}
+
     def of_sort(self, sort: Sort) -> list[Candidate]:
         """The claims that may be the finding, likeliest first. Reading stops when one stands out."""
         if sort not in self._candidates:
@@ -149,12 +154,21 @@ class Reading:
             self._candidates[sort] = sorted(found, key=lambda each: -each.score) if stated else []
         return self._candidates[sort]
 
+    def opening(self, sort: Sort) -> Candidate | None:
+        """The best claim of the first leading sentence that has one."""
+        for sentence in self._likeliest[:3]:
+            found = self._candidates_in(sentence, sort) if sentence.leads else []
+            if stated := [each for each in found if not each.claim.aside]:
+                return max(stated, key=lambda each: each.score)
+        return None
+
     def puts_forward(self, claim: Claim) -> Candidate | None:
         """The best place where a likely sentence makes this claim, and not only to set another against it."""
+        hint = _hint(claim)
         found = [
             each
             for sentence in self._likeliest
-            if any(part in sentence.words for part in claim.parts) or claim.sort != "name"
+            if hint in (sentence.words if hint.isalpha() else sentence.figures)
             for each in self._candidates_in(sentence, claim.sort)
             if each.claim.agrees_with(claim) and not (each.claim.compared or _PAST.search(sentence.text))
         ]
@@ -162,13 +176,13 @@ class Reading:
 
     def states(self, claim: Claim) -> bool:
         """Whether the claim is anywhere in the answer."""
-        digits = re.findall(r"\d+", claim.text)
         if claim.sort == "name":
             spelled = {part for part in claim.parts if part.isalpha()} <= self.words
-            if not (spelled and digits):
+            if not spelled or all(map(str.isalpha, claim.parts)):
                 return spelled
-        hints = digits[-1:] or words(claim.text)[:1]
-        hint = _hint(claim.text if claim.sort == "number" else "".join(hints))
+        hint = _hint(claim)
+        if hint.isalpha():
+            return hint in self.words
         alike = self._sentences_by_figure.get(hint, [])[:_MOST_ALIKE]
         return any(claim.agrees_with(other) for sentence in alike for other in sentence.claims_of(claim.sort))
 
@@ -192,12 +206,8 @@ class Reading:
     def _sentences_by_figure(self) -> dict[str, list[Sentence]]:
         index = defaultdict(list)
         for sentence in self.sentences:
-            written = re.findall(r"\d[\d.,]*+", sentence.key)
-            written += [part for figure in written for part in re.findall(r"\d+", figure)]
-            written += re.findall(r"\d+", sentence.raw)
-            written += [word for word in sentence.words if word in _FIGURE_WORDS or word in MONTHS]
-            for hint in set(map(_hint, written)):
-                index[hint].append(sentence)
+            for figure in sentence.figures:
+                index[figure].append(sentence)
         return index
 
     def _candidates_in(self, sentence: Sentence, sort: Sort) -> list[Candidate]:
@@ -274,7 +284,13 @@ def _promise(sentence: Sentence) -> float:
     return sentence.weight + 1.5 * ("**" in sentence.raw)
 
 
-def _hint(figure: str) -> str:
-    """What the spellings of one figure have in common: 48 for "$48bn", "48,000 million" and "4.80"."""
-    first = "".join(words(figure)[:1]) if not any(map(str.isdigit, figure)) else ""
-    return re.sub(r"\D", "", _FIGURE_WORDS.get(first, figure)).strip("0")[:2].rstrip("0") or first[:3]
+def _hint(claim: Claim) -> str:
+    """One of the `figures` or `words` of any sentence that makes the claim, however it is spelled there."""
+    if claim.sort == "number":
+        return min(figures(claim.text.partition(" ")[0]) or figures(claim.text), default="")
+    numeric = sorted(part for part in claim.parts if not part.isalpha())
+    return (
+        min(figures(numeric[0]), default="")
+        if numeric
+        else max(words(claim.text), key=claim.parts.__contains__, default="")
+    )

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from brime_common.changes.claims import Claim, claims
 from brime_common.changes.questions import Question, Sort
-from brime_common.changes.words import NEGATION, STANCES, stems, words
+from brime_common.changes.words import NEGATION, STANCES, figures, stems, words
 from brime_common.fields.citations import URL
 from brime_common.fields.spelling import plain, uncited
 
@@ -31,6 +31,16 @@ _CITED = re.compile(r"[\[【][\d, ^–-]{1,30}+[\]】]")
 _CONCLUDES = re.compile(
     r"\b(?:answer|summary|conclusion|bottom line|results?|key findings?|total|tl;dr|in short|verdict"
     r"|therefore|takeaways?)\b"
+)
+_THEREFORE = (
+    "Therefore",
+    "In short",
+    "In summary",
+    "In total",
+    "Total",
+    "**Total",
+    "The answer",
+    "The total",
 )
 _METHOD = re.compile(r"[\W\d]*+(?:how|method\w*|sources?|definitions?|scope|background|context|why)\b")
 
@@ -71,6 +81,10 @@ class Sentence:
     @lazy
     def words(self) -> list[str]:
         return words(URL.sub("", self.raw) if "://" in self.raw else self.raw)
+
+    @lazy
+    def figures(self) -> set[str]:
+        return figures(self.raw, self.words)
 
     @lazy
     def stems(self) -> set[str]:
@@ -145,8 +159,8 @@ def sentences(body: str, question: Question) -> list[Sentence]:
         for raw in _split(line[bullet.end() :] if bullet else line.lstrip("# "), whole=is_row):
             sentence = Sentence(raw, question)
             found.append(sentence)
-            label = raw[: raw.find(":", 0, 120) + 1].partition("(")[0][:50] or raw[:12]
-            concludes = bool(_CONCLUDES.search(label.lower()))
+            label = raw[: raw.find(":", 0, 120) + 1].partition("(")[0][:50]
+            concludes = bool(_CONCLUDES.search(label.lower())) if label else raw.startswith(_THEREFORE)
             if prose < 3 and raw.rstrip("* ").endswith(("?", question.text or "?")):
                 sentence.echoes, sentence.prominence = True, -6
                 continue

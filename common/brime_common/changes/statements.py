@@ -118,7 +118,7 @@ def additions(was: Reading, now: Reading, question: Question) -> Iterator[Differ
 
 
 def _is_notable(claim: Claim, sentence: Sentence, question: Question) -> bool:
-    """Whether a figure is more than a side figure: money, a share, a full date, or one that is made much of."""
+    """Whether it is more than a side figure: money, a share, a full date, or one that is made much of."""
     if claim.doubtful:
         return False
     marked = claim.unscaled is not None or "currency" in claim.units or len(claim.parts) > 1

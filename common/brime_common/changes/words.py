@@ -2,7 +2,7 @@
 
 import re
 
-from brime_common.fields.spelling import folded
+from brime_common.fields.spelling import NUMBER_WORDS, folded
 
 _FUNCTION_WORDS = """
 a about above according across after again against all also although among an and another any are around as
@@ -47,8 +47,8 @@ solvent / insolvent bankrupt bankruptcy
 """
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W\d_{_UNSPACED}]++|[{_UNSPACED}]")
-_PUNCTUATION = re.compile("[\u00a0-\u00bf\u2000-\u2bff]")
-_ASCII_LETTERS = bytes(ord(char.lower()) if char.isalpha() else 32 for char in map(chr, range(128))) * 2
+_ASCII_LETTERS = bytes(byte if byte > 127 or chr(byte).isalpha() else 32 for byte in range(256)).lower()
+_FIGURE = re.compile(r"\d[\d.,]*+")
 
 
 def _forms(word: str) -> set[str]:
@@ -71,10 +71,22 @@ UP, DOWN = STANCES["rise"], STANCES["fall"]
 def words(text: str) -> list[str]:
     """In lower case, and without digits or accents."""
     if not text.isascii():
-        text = _PUNCTUATION.sub(" ", text)
-    if text.isascii():  # several times faster than a pattern
-        return text.encode().translate(_ASCII_LETTERS).decode().split()
-    return _WORD.findall(folded(text))
+        for mark in "’“”‑–—\u00a0\u202f":
+            text = text.replace(mark, " ")
+    # Splitting bytes is several times faster than a pattern, which only the other words need.
+    rough = text.encode(errors="replace").translate(_ASCII_LETTERS).decode().split()
+    if text.isascii():
+        return rough
+    return [word for each in rough for word in ((each,) if each.isascii() else _WORD.findall(folded(each)))]
+
+
+def figures(text: str, its_words: list[str] | None = None) -> set[str]:
+    """What the spellings of each figure have in common: "48" for "$48bn", "48,000 million" and "4.80"."""
+    spelled = [str(NUMBER_WORDS[word]) for word in NUMBER_WORDS.keys() & (its_words or words(text))]
+    return {
+        figure.replace(",", "").replace(".", "").lstrip("0")[:2].rstrip("0") or "0"
+        for figure in _FIGURE.findall(text) + spelled
+    }
 
 
 def stems(some_words: list[str]) -> set[str]:

@@ -6,6 +6,7 @@ means that list's entry, which may be anywhere among the sources, or nowhere. A 
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Protocol
 from urllib.parse import parse_qsl, unquote, urlencode
 
@@ -101,6 +102,7 @@ def numbers(marker: re.Match[str]) -> list[int]:
     return found
 
 
+@lru_cache(maxsize=256)
 def page(url: str) -> str:
     """The part of a URL that says which page it is."""
     address, _, query = url.strip().partition("#")[0].partition("?")
