@@ -20,10 +20,10 @@ _IN_A_LINE = re.compile(
     re.VERBOSE,
 )
 _IN_PROSE = re.compile(
-    rf"""(?=[\\<\[`{{!~:]) (?:
+    rf"""(?=[\\<\[`{{!~:]) (?! \[[0-9]{{1,3}}\](?!\s*+[(:]) ) (?:   # a citation stays as it is
       \[ (?P<label>[^\[\]\n]{{1,300}}+) \]
       \( (?P<url>(?i:https?)://(?:[^\s()]|\([^\s()]{{0,200}}+\)){{1,2000}}+) \)
-    | (?P<harmless> \[[0-9]{{1,3}}\](?!\s*+[(:]) | `[\w .,/=+-]{{1,100}}+` )   # a citation; plain code
+    | (?P<code> `[\w .,/=+-]{{1,100}}+` )
     | {_ACTIVE}
     )""",
     re.VERBOSE,
@@ -60,7 +60,7 @@ def mend_bold(text: str, filler: str) -> str:
     """
 
     def mended(match: re.Match[str]) -> str:
-        inner, start, end = match[1], match.start(), match.end()
+        inner, (start, end) = match[1], match.span()
         opening = filler if text[start - 1 : start].isalnum() and not inner[0].isalnum() else ""
         closing = filler if text[end : end + 1].isalnum() and not inner[-1].isalnum() else ""
         return f"**{opening}{inner}{closing}**"
@@ -71,7 +71,7 @@ def mend_bold(text: str, filler: str) -> str:
 def _kept_or_escaped(match: re.Match[str]) -> str:
     if match["url"]:
         return link(match["label"], match["url"])
-    return match["harmless"] or _escaped(match)
+    return match["code"] or _escaped(match)
 
 
 def _escaped(match: re.Match[str]) -> str:
