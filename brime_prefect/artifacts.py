@@ -101,8 +101,9 @@ def _build(result: BuildResult) -> list[str]:
 def _batch(manifest: Manifest) -> list[str]:
     budget = "" if manifest.max_credits is None else f" of {manifest.max_credits:g}"
     figures = {
-        "Changed in figures or sources": manifest.changes.facts,
-        "Changed in text only": manifest.changes.text,
+        "Changed": manifest.changes.facts,
+        "May have changed": manifest.changes.unsure,
+        "The same in other words": manifest.changes.text,
         "New": manifest.changes.new,
         "Identical": manifest.changes.identical,
         "Reused at no cost": manifest.reused,
@@ -110,13 +111,14 @@ def _batch(manifest: Manifest) -> list[str]:
         "Not sent": manifest.not_sent,
     }
     return [
+        manifest.digest,  # the core has escaped it
         f"{manifest.answered:,} of {manifest.questions:,} questions answered, "
         f"for {manifest.credits_used:g}{budget} credits.",
         "| Outcome | Questions |\n| --- | ---: |\n"
         + "\n".join(f"| {name} | {count:,} |" for name, count in figures.items()),
-        _section("Errors", [f"{_literal(code)}: {count:,}" for code, count in manifest.errors.items()]),
         f"Report: {_literal(manifest.report_html, 2000)}",
         f"Results: {_literal(manifest.results, 2000)}",
+        f"Table: {_literal(manifest.results_csv, 2000)}",
     ]
 
 

@@ -1,6 +1,7 @@
 """One call of a task: it finds its store, runs its job, and reports how that ended."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
@@ -50,6 +51,7 @@ class Call:
         self._job: Job[Any] | None = None
         self._spent_before = 0.0
         self._open = False
+        self._no_bar_until = 0.0
 
     async def __aenter__(self) -> Self:
         if warning := compatibility_warning():
@@ -85,8 +87,8 @@ class Call:
         """What the service said."""
         if self._open and self.reporter.enabled:
             self.reporter.say(event.describe())
-            if event.percent is not None and self.has_bar:
-                self._fan_out.move(self.reporter, event.percent)
+            if event.percent is not None:
+                self._move_bar(event.percent)
 
     def notice(self, text: str) -> None:
         """What we did. Logged even with reporting off, since it names the job."""
@@ -97,6 +99,8 @@ class Call:
         caller = Caller.current(self._lineage, self.client.account, *hints)
         store = self._store = await self.run.claim(requests, caller, fits)
         self.reporter.call_id = store.id
+        if store.entry.record and store.entry.record.job_id:  # it may have ended, and only replay its events
+            self._no_bar_until = time.monotonic() + 1
         while store.task:
             self.notice("Picking up the request that an earlier try left open")
             await asyncio.wait([store.task])
@@ -135,6 +139,8 @@ class Call:
                 self._spent_before = job.record.spent
                 return await finish(job)
 
+        if self._fan_out.size > 1 and not store.entry.record:  # not every job tells how far it is
+            self._move_bar(0)
         task = store.task = asyncio.create_task(run_job())
         task.add_done_callback(store.task_ended)
         try:
@@ -158,6 +164,10 @@ class Call:
         )
         async with self.client:
             return await job.run()
+
+    def _move_bar(self, percent: float) -> None:
+        if self.has_bar and self.reporter.enabled and time.monotonic() >= self._no_bar_until:
+            self._fan_out.move(self.reporter, percent)
 
     def _what_runs_on(self) -> str:
         if job_id := self._job and self._job.record.job_id:

@@ -65,7 +65,12 @@ async def flow_has_stopped(*, before_send: bool = False) -> bool:
         if flow.detached:  # only the server knows, and it is asked sparingly
             timeout = flow.flow and flow.flow.timeout_seconds
             if before_send or (timeout and time.time() > run.state.timestamp.timestamp() + timeout):
-                latest = await in_thread("state", prefect_client().read_flow_run, run.id)
+                try:
+                    latest = await in_thread("state", prefect_client().read_flow_run, run.id)
+                except Exception:
+                    if before_send:
+                        raise
+                    continue  # a server that is down must not end the wait for a paid job
                 if latest.run_count > run.run_count or _was_interrupted(latest):
                     return True
         else:

@@ -21,7 +21,7 @@ from brime_common import (
 from brime_common.adapter import BRAINSTORMER, BRIME, fingerprint
 
 # The `run_flow` fixture sets this around one flow call, whose tasks inherit it.
-client_clock: ContextVar[Clock | None] = ContextVar("brime_clock", default=None)
+clock_type: ContextVar[type[Clock]] = ContextVar("brime_clock_type", default=Clock)
 
 
 class _Account:
@@ -146,5 +146,5 @@ def _of_this_run(ledger: SecretStr | None = None) -> dict[str, Any]:
         "ledger": ledger.get_secret_value() if ledger else None,
         "pipeline": flow.flow.name if flow and flow.flow else None,
         "task": task.task.name if task else None,
-        "clock": client_clock.get(),
+        "clock": clock_type.get()(),
     }

@@ -42,7 +42,9 @@ def sync_task(body: Any, subject: Subject) -> Any:
 
 
 @overload
-def async_task(body: Callable[P, T], subject: Subject) -> Task[P, T]: ...
+def async_task(
+    body: Callable[P, Coroutine[Any, Any, T]], subject: Subject
+) -> Task[P, Coroutine[Any, Any, T]]: ...
 @overload
 def async_task(body: T, subject: Subject) -> T: ...
 def async_task(body: Any, subject: Subject) -> Any:

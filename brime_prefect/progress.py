@@ -44,7 +44,8 @@ class FanOut:
         if self.open:
             return None
         self._ended.set()
-        return self._bar
+        bar, self._bar = self._bar, None  # it holds the run's context, which must not outlive the run
+        return bar
 
     async def _show(self) -> None:
         shown = self._percent()
@@ -53,9 +54,7 @@ class FanOut:
         while self.open or shown != self._percent():
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ended.wait(), SHORTEST_PAUSE)
-            step = (
-                0 if self.size < LARGE_FAN_OUT or not self.open else max(5, 100 * LARGE_FAN_OUT / self.size)
-            )
+            step = min(max(5, 100 * LARGE_FAN_OUT / self.size), 50) if self.size > 1 and self.open else 0
             if abs(self._percent() - shown) > step:
                 shown = self._percent()
                 await in_thread("reports", _update, bar, shown, self._label() if self.size > 1 else None)

@@ -10,8 +10,8 @@ from brime_prefect import research
 
 @flow(retries=2)
 def ask(question: str = "What changed in EU battery regulation this year?") -> ResearchResult:
-    # The key comes from BRIME_API_KEY. If this flow is retried, the same job is followed again.
-    return research(question, depth="deep")
+    # The key comes from BRIME_API_KEY. If this flow is retried, the answer is not bought again.
+    return research(question)
 
 
 if __name__ == "__main__":

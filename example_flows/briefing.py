@@ -15,7 +15,7 @@ QUESTIONS = [
 @task
 def alert(manifest: Manifest) -> None:
     # Send this through a notification block, such as SlackWebhook.load("team").notify(...).
-    get_run_logger().warning("%d answers changed: %s", manifest.changed, manifest.report_html)
+    get_run_logger().warning("%s", manifest.digest)
 
 
 @flow(retries=2, retry_delay_seconds=60)
@@ -25,7 +25,7 @@ def briefing(
     max_credits: float | None = 500,
 ) -> Manifest:
     manifest = research_batch(
-        QUESTIONS if questions is None else questions, result_path, depth="deep", max_credits=max_credits
+        QUESTIONS if questions is None else questions, result_path, max_credits=max_credits
     )
     if manifest.changed:
         alert(manifest)

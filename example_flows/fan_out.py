@@ -12,7 +12,7 @@ from brime_prefect import research
 @task(task_run_name="{company}")
 def profile(company: str) -> str:
     with concurrency("brime", strict=True):
-        return research(f"What did {company} announce this month?", depth="deep").answer
+        return research(f"What did {company} announce this month?").answer
 
 
 @flow(retries=1)

@@ -8,7 +8,7 @@ from brime_prefect import BrimeCredentials, research
 @flow(retries=2, retry_delay_seconds=60)
 def market_watch(question: str = "What moved lithium prices yesterday?") -> str:
     credentials = BrimeCredentials.load("default")
-    result = research(question, credentials=credentials, depth="deep", topic="finance", time_range="day")
+    result = research(question, credentials=credentials, topic="finance", time_range="day")
     return result.answer
 
 

@@ -6,6 +6,7 @@ from typing import Any, Never
 
 from brime_common import Manifest
 from brime_common.adapter import (
+    Batch,
     Depth,
     Duration,
     Extractor,
@@ -14,14 +15,19 @@ from brime_common.adapter import (
     TimeRange,
     Tolerance,
     Topic,
+    WaitOptions,
     arguments,
+    checked_keywords,
     fingerprint,
     without_password,
 )
 
+from ..api import in_thread
 from ..call import Call
+from ..caller import may_be_cached
 from ..credentials import BrimeCredentials, brime_client
 from ..factory import async_task, sync_task
+from ..store import Entry
 
 
 async def _research_batch(
@@ -41,7 +47,7 @@ async def _research_batch(
     fields: Fields | None = None,
     tolerance: Tolerance | None = None,
     extractor: Extractor | None = None,
-    storage_options: Mapping[str, Any] | None = None,
+    storage_options: dict[str, Any] | None = None,
     depth: Depth | None = None,
     max_rounds: int | None = None,
     topic: Topic | None = None,
@@ -82,21 +88,32 @@ async def _research_batch(
             accept_partial: The waiting options, as for `research`.
     """
     keywords = arguments(locals(), "questions", "result_path", "credentials", "report")
+    checked_keywords(WaitOptions, unknown)  # a batch also takes names that are not for users
+    batch = await in_thread("user", lambda: Batch(questions, result_path, **keywords))
     client = brime_client(credentials)
     async with client, Call(client, "brime.batch", _name_of(result_path), report) as call:
         call.has_bar = True
-        store = await call.claim([fingerprint(client.base_url, result_path)])
+        digest, as_given = await in_thread("user", lambda: (batch.digest, fingerprint(repr(questions))))
+
+        def run_of(entry: Entry) -> str:
+            return run or f"{call.run.flow_run_id or 'task'}_{entry.call_id[:12]}"
+
+        async def fits(earlier: Entry) -> bool:
+            """A retry resumes an edited list too, but never writes over what a cached step has returned."""
+            if earlier.finished_list:
+                return earlier.finished_list == digest
+            return await in_thread("user", batch.can_resume, run_of(earlier))
+
+        # Without the key, so that a retry with a new one resumes.
+        request = fingerprint(client.base_url, call.reporter.topic, without_password(result_path), run)
+        first_release = fingerprint(client.account, call.reporter.topic, result_path)
+        store = await call.claim([request] if run else [request, first_release], digest, as_given, fits=fits)
         await store.update(wait=True)
-        keywords["run"] = run or f"{call.run.flow_run_id or 'task'}_{store.id[:12]}"
-        return call.completed(
-            await client.research_batch(
-                questions,
-                result_path,
-                on_progress=call.event,
-                on_notice=call.notice,
-                **{k: v for k, v in keywords.items() if v is not None},
-            )
-        )
+        call.notice(f"Batch run {run_of(store.entry)}")
+        manifest = await batch.named(run_of(store.entry)).run(client, call.event, call.notice)
+        if may_be_cached():
+            await store.update(wait=False, finished_list=digest)
+        return call.completed(manifest)
 
 
 def _name_of(result_path: object) -> str:

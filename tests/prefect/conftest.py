@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.prefect_gateway import prefect_gateway
 from harness.prefect_server import isolated_settings, prefect_server
 from harness.processes import free_port
 
@@ -58,3 +59,22 @@ def child_env(server, sim):
     env = os.environ | {"PREFECT_API_URL": server.api_url, "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
     del env["PREFECT_LOGGING_TO_API_BATCH_INTERVAL"]  # it would hide lines that a dying process loses
     return env
+
+
+@pytest.fixture
+def either(sim, job_ids):
+    """Runs a test against a service that gives deep research a job id, and against one that does not."""
+    sim.configure(job_ids=job_ids)
+
+
+@pytest.fixture
+def gateway(server):
+    """Stands between this process's flows and the real server."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with prefect_gateway(server.url) as running, temporary_settings({PREFECT_API_URL: running.api_url}):
+        yield running
+        APILogWorker.drain_all()
+        EventsWorker.drain_all()

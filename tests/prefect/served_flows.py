@@ -31,5 +31,15 @@ def approved(pid_file: str):
     build_agent("https://www.youtube.com/@private")
 
 
+@flow
+def wide(pid_file: str):
+    """Three answers have come, and their records still wait for the others."""
+    futures = research.map([f"question {number:02}" for number in range(12)], depth="deep")
+    for future in futures[:3]:
+        future.wait()
+    Path(pid_file).write_text(str(os.getpid()))
+    Path(pid_file).with_name("answers").write_text(repr([result.answer for result in futures.result()]))
+
+
 if __name__ == "__main__":
-    serve(mixed.to_deployment("served"), approved.to_deployment("served"))
+    serve(*(each.to_deployment("served") for each in (mixed, approved, wide)))

@@ -2,16 +2,20 @@
 
 import asyncio
 import inspect
+import re
 import subprocess
 import sys
+from typing import get_type_hints
 
 import cloudpickle
 import pytest
 from prefect import Task, flow
+from prefect.context import FlowRunContext
 
 import brime_prefect
 from brime_common import BuildResult, InvalidInput, ResearchResult
-from brime_common.testing import BRAINSTORMER_KEY, BRIME_KEY, Plan
+from brime_common.adapter import BatchOptions, ExtractOptions, ResearchOptions, SearchOptions, WaitOptions
+from brime_common.testing import BRAINSTORMER_KEY, BRIME_KEY, Plan, truth
 from brime_prefect import (
     BrainstormerCredentials,
     BrimeCredentials,
@@ -55,6 +59,31 @@ def test_twins_are_tasks_with_the_same_signature(name):
     assert inspect.signature(sync.fn) == inspect.signature(twin.fn)
     assert {"credentials", "report"} < set(inspect.signature(sync.fn).parameters)
     assert cloudpickle.loads(cloudpickle.dumps(twin)).description == sync.description != ""
+
+
+@pytest.mark.parametrize(
+    ("task", "own", "schemas"),
+    [
+        (research, {"query", "reuse_for", "fields", "extractor"}, [ResearchOptions]),
+        (submit_research, {"query"}, [ResearchOptions]),
+        (wait_for_research, {"job_id"}, []),
+        (search, {"query"}, [SearchOptions]),
+        (extract, {"urls"}, [ExtractOptions]),
+        (research_batch, {"questions", "result_path"}, [ResearchOptions, BatchOptions]),
+        (build_agent, {"url", "turnstile_token"}, []),
+        (wait_for_build, {"build_id"}, []),
+    ],
+    ids=NAMES,
+)
+def test_a_task_lists_types_and_explains_exactly_the_options_of_the_cores_schemas(task, own, schemas):
+    options = {name for schema in (*schemas, WaitOptions) for name in schema.__annotations__}
+    options -= {"idempotency_key"} if task is research_batch else set()
+    parameters = inspect.signature(task).parameters
+    assert parameters.keys() == own | options | {"credentials", "report", "unknown"}
+    assert {parameters[name].default for name in options} == {None}
+    assert parameters.keys() <= get_type_hints(task.fn).keys()
+    explained = task.description.partition("Args:")[2]
+    assert [name for name in parameters if not re.search(rf"\b{name}[,:]", explained)] == ["unknown"]
 
 
 @pytest.mark.parametrize("depth", ["basic", "deep"])
@@ -135,11 +164,13 @@ def test_a_submit_that_is_answered_at_once_can_still_be_waited_for(sim):
     assert_answered(sim, [flow(lambda: wait_for_research(submit_research("quick")))()], ["quick"])
 
 
-def test_map_takes_a_block_as_one_value(sim):
+def test_map_takes_a_block_and_fields_as_one_value_each(sim):
     credentials = BrimeCredentials(api_key="sk-brime-mapped-account", base_url=sim.url)
     configured = research.with_options(retries=1)
-    results = flow(lambda: configured.map(["one", "two"], credentials=credentials).result())()
-    assert_answered(sim, results, ["one", "two"])
+    whole = {"credentials": credentials, "fields": {"ceo": "text", "founded": "date"}}
+    results = flow(lambda: configured.map(["one", "two"], **whole).result())()
+    for question, result in zip(["one", "two"], results, strict=True):
+        assert result.fields == truth(question, 0, whole["fields"]).stated
     assert {request.headers["authorization"] for request in sim.requests} == {
         "Bearer sk-brime-mapped-account"
     }
@@ -174,6 +205,10 @@ def test_bad_input_is_named_before_anything_is_sent_and_is_not_retried(sim, api,
         ("report", research, ["q"], {"report": "perhaps"}),
         ("credentials", research, ["q"], {"credentials": BRIME_KEY}),
         ("credentials", research, ["q"], {"credentials": other_service}),
+        ("fields", research, ["q"], {"fields": {"ceo": "person"}}),
+        ("extractor", research, ["q"], {"extractor": print}),
+        ("dept", wait_for_build, ["bld_1"], {"dept": "deep"}),
+        ("owner", research_batch, [["q"], tmp_path], {"owner": "me"}),
         ("depth", submit_research, ["q"], {"depth": "basic"}),
         ("job_id", wait_for_research, [None], {}),
         ("urls", extract, [["ftp://example.com"]], {}),
@@ -193,6 +228,24 @@ def test_bad_input_is_named_before_anything_is_sent_and_is_not_retried(sim, api,
     state.result()
     assert sim.requests == []
     assert {run["run_count"] for run in api.task_runs(state.state_details.flow_run_id, len(cases))} == {1}
+
+
+@pytest.mark.parametrize("name", ["_token", "_cancel_events"])
+def test_a_prefect_that_lacks_a_private_name_which_we_read_gets_a_loud_warning(sim, caplog, name):
+    @flow
+    def ask():
+        context = FlowRunContext.get()
+        private = context.__pydantic_private__ if name == "_token" else vars(context.task_runner)
+        research.fn("with it")
+        assert "MAY PAY" not in caplog.text
+        value = private.pop(name)
+        try:
+            return research.fn("without it")
+        finally:
+            private[name] = value
+
+    assert ask().answer
+    assert "MAY PAY" in caplog.text
 
 
 def test_importing_without_prefect_says_what_to_install():

@@ -75,3 +75,30 @@ def test_a_suspended_run_keeps_its_answers_and_a_retry_by_hand_gets_past_a_perma
         ("build", "private_or_empty"),
         ("build", "complete"),
     ]
+
+
+def test_a_fan_out_that_is_killed_buys_again_only_the_open_calls_that_have_no_id(
+    either, job_ids, served, sim, api, tmp_path
+):
+    sim.configure(duration=600)
+    pid_file = tmp_path / "pid"
+    run_id = api.start("wide/served", pid_file=str(pid_file))
+    wait_until(lambda: len(sim.charges) == 12, "the charges", 120)
+    wait_until(lambda: not job_ids or sim.request_counts["stream"] == 12, "the jobs' streams")
+    for number in range(3):
+        sim.finish(f"question {number:02}")
+    os.kill(
+        int(wait_until(lambda: pid_file.exists() and pid_file.read_text(), "three answers")), signal.SIGKILL
+    )
+    api.wait_for_state(run_id, "CRASHED")
+
+    sim.finish()
+    sim.configure(duration=0.05)
+    api.set_state(run_id, "SCHEDULED", "AwaitingRetry")
+    api.wait_for_state(run_id, "COMPLETED")
+    again = sorted(charge.query for charge in sim.charges[12:])
+    assert again == ([] if job_ids else [f"question {number:02}" for number in range(3, 12)])
+    answers = {charge.query: charge.answer for charge in sim.charges}
+    assert (tmp_path / "answers").read_text() == repr([answers[query] for query in sorted(answers)])
+    wait_until(lambda: api.kept(run_id) == [], "the clean-up")
+    assert not list(Path(os.environ["PREFECT_HOME"]).glob(f"brime/{run_id}*"))

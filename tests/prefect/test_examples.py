@@ -1,17 +1,17 @@
 """The example flows, and every Python block of the docs page."""
 
+import inspect
 import re
 import runpy
 import sys
 from pathlib import Path
-from typing import get_args, get_type_hints
 
 import pytest
 from prefect import Task
 
 import brime_prefect
 from brime_common import JobError
-from brime_common.testing import BRAINSTORMER_KEY, BRIME_KEY, Plan
+from brime_common.testing import BRAINSTORMER_KEY, BRIME_KEY, Plan, truth
 from brime_prefect import BrainstormerCredentials, BrimeCredentials
 from harness.processes import running
 
@@ -77,16 +77,56 @@ def test_briefing_alerts_only_when_something_changed(sim, tmp_path, caplog):
         sim.plan(Plan(answer=answer))
         caplog.clear()
         manifest = briefing(["What does it cost?"], str(tmp_path))
-        alerts.append(f"answers changed: {manifest.report_html}" in caplog.text)
+        alerts.append(manifest.digest in caplog.text)
     assert alerts == [False, False, True]
 
 
+def test_watch_companies_alerts_once_for_each_change_over_five_days_of_which_one_fails(sim, tmp_path, caplog):
+    module = runpy.run_path(str(EXAMPLES / "watch_companies.py"))
+    watch = module["watch_companies"].with_options(retry_delay_seconds=0)
+    database = module["connect"](url := f"sqlite:///{tmp_path}/companies.db")
+    names = ["Acme", "Borealis", "Cobalt Works", "Dynamo", "Everglow", "Fathom"]
+    module["tables"].create_all(database)
+    with database.begin() as connection:
+        connection.execute(module["companies"].insert(), [{"id": name[0], "company": name} for name in names])
+    question = "Who runs {}, how much has it raised, and when was its last round?".format
+    sim.configure(essays=True, job_ids=False)
+
+    known, expected, alerted = {}, [], []
+    for day in range(5):
+        sim.configure(day=day)
+        caplog.clear()
+        if day == 2:
+            sim.plan(Plan(outcome="timeout"), match="Acme")
+        state = watch(url, str(tmp_path / "results"), return_state=True)
+        assert state.is_completed() == (day != 2)
+        alerts = [line.message for line in caplog.records if getattr(line, "task_name", "") == "alert"]
+        alerted += [(day, name) for text in alerts for name in names if question(name) in text]
+        for name in names if day != 2 else []:
+            stated = truth(question(name), day, module["FIELDS"]).stated
+            now = known.get(name, {}) | {field: value for field, value in stated.items() if value is not None}
+            expected += [(day, name)] * (day > 0 and now != known[name])
+            known[name] = now
+
+    assert alerted == expected
+    assert len(expected) >= 3
+    assert any(truth(question(name), 2, module["FIELDS"]).changed for name in names)
+    assert len(sim.charges) == 5 * len(names)
+    with database.begin() as connection:
+        loaded = [dict(row) for row in connection.execute(module["facts"].select()).mappings()]
+    assert loaded == [{"id": name[0], **known[name]} for name in names]
+
+
 PAGE = (ROOT / "docs" / "prefect.md").read_text()
-BLOCKS = re.findall(r"```python\n(.*?)```", PAGE + (ROOT / "README.md").read_text(), re.DOTALL)
+README = (ROOT / "README.md").read_text()
+RELEASED_PAGE = (Path(__file__).with_name("samples") / "examples.md").read_text()
+BLOCKS = re.findall(r"```python\n(.*?)```", "".join([PAGE, README, RELEASED_PAGE]), re.DOTALL)
 
 
 @pytest.mark.parametrize(
-    "code", [code for code in BLOCKS if "brime_airflow" not in code], ids=lambda _: "block"
+    "code",
+    [code for code in dict.fromkeys(BLOCKS) if "brime_prefect" in code and "pytest_plugins" not in code],
+    ids=lambda _: "block",
 )
 def test_a_block_of_the_docs_runs(sim, saved_blocks, tmp_path, monkeypatch, code):
     monkeypatch.chdir(tmp_path)
@@ -95,12 +135,9 @@ def test_a_block_of_the_docs_runs(sim, saved_blocks, tmp_path, monkeypatch, code
     assert sim.requests
 
 
-def test_the_docs_list_every_task_and_parameter():
+def test_the_docs_name_every_task_and_parameter():
     tasks = [task for task in vars(brime_prefect).values() if isinstance(task, Task) and not task.isasync]
-    names = {task.name for task in tasks}
-    for task in tasks:
-        hints = get_type_hints(task.fn)
-        [options] = get_args(hints.pop("options"))
-        names |= hints.keys() - {"return"} | options.__annotations__.keys()
+    names = {name for task in tasks for name in (task.name, *inspect.signature(task).parameters)}
+    pages = PAGE + "".join((ROOT / "docs" / name).read_text() for name in ("clients.md", "batch.md"))
     assert len(tasks) == 8
-    assert {name for name in names if not re.search(rf"`{name}[`(]", PAGE)} == set()
+    assert {name for name in names if not re.search(rf"`{name}[`(=]", pages)} == {"unknown"}

@@ -1,23 +1,13 @@
-import contextlib
-import http.client
-import select
-import socket
-import threading
-import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+import re
 
 import pytest
 from markdown_it import MarkdownIt
 from prefect import flow
-from prefect.events.worker import EventsWorker
 from prefect.exceptions import PrefectHTTPStatusError
-from prefect.logging.handlers import APILogWorker
 from prefect.runtime import flow_run
-from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from brime_common.testing import BRIME_KEY, Plan
-from brime_prefect import build_agent, research, research_batch
+from brime_prefect import build_agent, research, research_batch, submit_research, wait_for_research
 from harness.processes import wait_until
 
 CHANNEL = "https://www.youtube.com/@example"
@@ -107,14 +97,16 @@ def test_an_automation_can_match_a_failure_by_its_code(sim, api):
     assert firing["resource"]["prefect.resource.id"].endswith(automation["id"])
 
 
-def test_a_retry_does_not_count_the_credits_of_a_job_twice(sim, api):
+def test_a_retry_does_not_count_the_credits_of_a_job_twice(either, sim, api):
     def ask():
         research("inline")
+        wait_for_research(submit_research("submitted"))
         research("deep", depth="deep")
         assert flow_run.run_count == 2
 
     run_id, _ = run(ask, retries=1)
-    assert [event["payload"]["credits_used"] for event in api.events(run_id, "brime.")] == [5, 5]
+    completed = api.events(run_id, "brime.research.completed")
+    assert [event["payload"]["credits_used"] for event in completed] == [5, 5, 5]
 
 
 def test_reporting_can_be_turned_off(sim, api):
@@ -183,82 +175,40 @@ def test_hostile_text_stays_text_in_every_part_of_an_artifact(sim, api):
     assert "<p>![](http://127.0.0.1:1/image)</p>" in shown
 
 
-@pytest.fixture
-def gateway(server):
-    """Stands between flows and the real server. It refuses a request for which `refuses(line)` is true."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def forward(self):
-            if "Upgrade" in self.headers:
-                self.tunnel()
-                return
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            proxy.seen.append(line := f"{self.command} {self.path}")
-            status, reply = 500, b"{}"
-            if not proxy.refuses(line):
-                with contextlib.closing(http.client.HTTPConnection(urlsplit(server.url).netloc)) as upstream:
-                    upstream.request(self.command, self.path, body, {"Content-Type": "application/json"})
-                    answer = upstream.getresponse()
-                    status, reply = answer.status, answer.read()
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(reply)))
-            self.end_headers()
-            self.wfile.write(reply)
-
-        def tunnel(self):
-            """For the websocket that carries events."""
-            with socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as upstream:
-                headers = "".join(f"{name}: {value}\r\n" for name, value in self.headers.items())
-                upstream.sendall(f"{self.requestline}\r\n{headers}\r\n".encode())
-                peers = {upstream: self.connection, self.connection: upstream}
-                while data := (ready := select.select(peers, [], [])[0][0]).recv(65536):
-                    peers[ready].sendall(data)
-
-        do_GET = do_POST = do_PATCH = do_DELETE = forward
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
-        proxy.seen, proxy.refuses = [], lambda line: False
-        threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
-        with temporary_settings({PREFECT_API_URL: f"http://127.0.0.1:{proxy.server_port}/api"}):
-            yield proxy
-            APILogWorker.drain_all()
-            EventsWorker.drain_all()
-        proxy.shutdown()
-
-
-@pytest.mark.parametrize("depth", ["basic", "deep"])
-def test_a_server_that_refuses_reports_and_records_does_not_lose_a_paid_answer(sim, gateway, depth, caplog):
+def test_a_server_that_refuses_reports_and_records_does_not_lose_a_paid_answer(either, sim, gateway, caplog):
     gateway.refuses = lambda line: bool(sim.charges) and ("/artifacts" in line or "/input" in line)
-    _, state = run(lambda: research("paid for", depth=depth))
+    _, state = run(lambda: research("paid for", depth="deep"))
     assert [state.result().answer] == [charge.answer for charge in sim.charges]
     wait_until(lambda: "Could not create the artifact" in caplog.text, "the warning")
 
 
-@pytest.mark.parametrize("depth", ["basic", "deep"])
-def test_a_fan_out_on_a_slow_server_shares_its_writes_and_a_retry_finds_them(sim, gateway, api, depth):
-    gateway.refuses = lambda line: line.endswith("/input") and flow_tries == [] and time.sleep(0.3)
-    flow_tries, requests = [], []
-
+def test_nothing_is_bought_that_could_not_be_recorded_and_a_retry_may_still_buy_it(sim, gateway):
     @flow(retries=1)
-    def ask():
-        questions = [f"question {number % 20}" for number in range(40)]
-        results = research.map(questions, depth=depth, report=False).result()
-        requests.append(sum("/input" in line for line in gateway.seen))
-        flow_tries.append(sorted((result.query, result.job_id or result.request_id) for result in results))
-        assert len(flow_tries) == 2
+    def build():
+        if flow_run.run_count == 2:
+            gateway.refuses = lambda line: False
+            return build_agent(CHANNEL)
+        with pytest.raises(PrefectHTTPStatusError):
+            build_agent(CHANNEL)
+        sent.extend(sim.requests)
+        raise RuntimeError("no agent")
 
-    state = ask(return_state=True)
-    assert flow_tries[0] == flow_tries[1]
-    assert len(set(flow_tries[0])) == len(sim.charges) == 40
-    assert requests[0] < 80  # one by one, there would be three for each job
-    assert api.kept(state.state_details.flow_run_id) == []
+    gateway.refuses, sent = lambda line: line.endswith("/input"), []
+    assert build().build_id == sim.charges[0].job_id
+    assert sent == []
 
 
-def test_nothing_is_bought_that_could_not_be_recorded(sim, gateway):
-    gateway.refuses = lambda line: line.endswith("/input")
-    with pytest.raises(PrefectHTTPStatusError):
-        flow(lambda: build_agent(CHANNEL))()
-    assert sim.requests == []
+def test_an_artifact_has_the_values_and_every_source_keeps_its_number(sim, api):
+    sources = [{"title": "First", "url": "https://example.com/1"}, {"title": "A book"}, {}]
+    sources.append({"title": "Fourth", "url": "https://example.com/a|b"})
+    sim.plan(Plan(answer="ceo: Ada | *King* [4]\nstaff: unknown", sources=sources))
+    run_id, _ = run(lambda: research("Who runs it?", fields={"ceo": "text", "staff": "number"}))
+
+    [page] = wait_until(lambda: api.artifacts(run_id, "markdown"), "the artifact")
+    shown = MarkdownIt().enable("table").render(page["data"])
+    cells = re.findall("<td>(.*?)</td>", shown)
+    assert (cells[0], cells[1][:6], cells[3]) == ("ceo", "Ada | ", "staff")
+    assert 'href="https://example.com/a%7Cb"' in cells[2]
+    assert cells[4].startswith("<em>unknown")
+    listed = [re.sub("<.*?>", "", item) for item in re.findall("<li>(.*?)</li>", shown)]
+    assert listed == ["First", "A book", "No address", "Fourth"]

@@ -1,4 +1,6 @@
-"""What is bought again, and what is not. The simulator's ledger is the judge."""
+"""What is bought again, and what is not. The simulator's charges are the judge."""
+
+import asyncio
 
 import pytest
 from prefect import flow, task
@@ -7,6 +9,7 @@ from prefect.runtime import flow_run, task_run
 from brime_common import JobError, SubmitUncertain
 from brime_common.testing import BRIME_KEY, Fault, Plan
 from brime_prefect import (
+    BrimeCredentials,
     aresearch,
     build_agent,
     extract,
@@ -19,7 +22,7 @@ from brime_prefect import (
 from harness.processes import wait_until
 
 CHANNEL = "https://www.youtube.com/@example"
-either_depth = pytest.mark.parametrize("depth", ["basic", "deep"])
+pytestmark = pytest.mark.usefixtures("either")
 
 
 def fail_first_try(run=flow_run):
@@ -65,15 +68,14 @@ def test_a_flow_retry_buys_nothing_again_and_a_success_leaves_nothing_behind(sim
     assert api.call("POST", "/variables/count", {}) == 0
 
 
-@either_depth
-def test_each_flow_run_and_each_turn_of_a_loop_gets_its_own_answer_which_a_retry_repeats(sim, depth):
+def test_each_flow_run_and_each_turn_of_a_loop_gets_its_own_answer_which_a_retry_repeats(sim):
     number_the_answers(sim)
     seen = []
 
     @flow(retries=1)
     def watch():
         for _ in range(flow_run.run_count + 1):
-            seen.append(research("Any news?", depth=depth).answer[-1])
+            seen.append(research("Any news?", depth="deep").answer[-1])
         fail_first_try()
 
     watch()
@@ -83,15 +85,16 @@ def test_each_flow_run_and_each_turn_of_a_loop_gets_its_own_answer_which_a_retry
 
 
 def test_equal_questions_in_a_map_each_get_their_own_job_back(sim):
+    number_the_answers(sim)
     tries = []
 
     @flow(retries=1)
     def sample():
-        tries.append(sorted(result.job_id for result in research.map(["same"] * 6, depth="deep").result()))
+        tries.append(sorted(result.answer for result in research.map(["same"] * 6, depth="deep").result()))
         fail_first_try()
 
     sample()
-    assert tries[0] == tries[1] == sorted(charge.job_id for charge in sim.charges)
+    assert tries[0] == tries[1] == sorted(charge.answer for charge in sim.charges)
 
 
 def test_a_retry_with_another_question_or_option_is_a_new_job(sim):
@@ -115,7 +118,7 @@ def test_subflows_keep_their_answers_through_their_own_retry_and_their_parents(s
 
     @flow(retries=1)
     def child():
-        seen.append(research("Any news?").answer[-1])
+        seen.append(research("Any news?", depth="deep").answer[-1])
         assert len(seen) not in (1, 3), "each call's first try fails"
 
     @flow(retries=1)
@@ -135,7 +138,7 @@ def test_a_retry_that_skips_a_cached_step_does_not_take_that_steps_answer(sim, s
 
     @step(persist_result=True)
     def turn(number):
-        answer = research("Any news?").answer
+        answer = research("Any news?", depth="deep").answer
         if number == 1 and not failed:
             failed.append(True)
             raise RuntimeError("a later step failed")
@@ -153,7 +156,7 @@ def test_the_retry_of_a_users_own_task_buys_nothing_again(sim, ask, in_flow):
 
     @task(retries=1)
     def summarise():
-        answers = [ask("Any news?").answer for _ in range(2)]
+        answers = [ask("Any news?", depth="deep").answer for _ in range(2)]
         fail_first_try(task_run)
         return answers
 
@@ -162,6 +165,7 @@ def test_the_retry_of_a_users_own_task_buys_nothing_again(sim, ask, in_flow):
 
 
 @pytest.mark.parametrize("in_flow", [True, False])
+@pytest.mark.parametrize("job_ids", [True])
 def test_a_task_retry_reattaches_to_a_running_job(sim, in_flow):
     sim.plan(Plan(duration=1.5))
 
@@ -184,7 +188,50 @@ def test_a_task_retry_after_a_retryable_failure_is_a_new_job(sim):
 def test_a_flow_retry_does_not_hand_on_the_id_of_a_job_that_failed(sim):
     sim.plan(Plan(outcome="upstream_error"))
     result = flow(lambda: wait_for_research(submit_research("flaky")), retries=1)()
-    assert [charge.job_id == result.job_id for charge in sim.charges] == [False, True]
+    assert [charge.answer == result.answer for charge in sim.charges] == [False, True]
+
+
+def test_a_retry_with_a_new_key_does_not_buy_again_what_the_old_key_paid_for(sim):
+    @flow(retries=1)
+    def ask():
+        key = f"sk-brime-key-number-{flow_run.run_count}"
+        result = research("kept", credentials=BrimeCredentials(api_key=key, base_url=sim.url))
+        fail_first_try()
+        return result
+
+    assert [ask().answer] == [charge.answer for charge in sim.charges]
+
+
+async def test_a_call_that_outlives_its_try_is_not_bought_again_by_the_next(sim):
+    sim.configure(duration=600)
+    calls = []
+
+    @flow(retries=1)
+    async def ask():
+        calls.append(asyncio.create_task(aresearch("slow", depth="deep")))
+        await asyncio.to_thread(wait_until, lambda: sim.charges, "the charge")
+        fail_first_try()
+        await asyncio.sleep(0.5)
+        sim.finish()
+        return await calls[1]
+
+    result = await ask()
+    await asyncio.wait(calls)
+    assert [result.answer] == [charge.answer for charge in sim.charges]
+
+
+def test_an_extractor_that_fails_is_run_again_on_the_same_answer(sim):
+    answers = []
+
+    def extractor(result):
+        answers.append(result.answer)
+        assert len(answers) == 2
+        return {"staff": "12"}
+
+    ask = research.with_options(retries=1)
+    result = flow(lambda: ask("How many?", depth="deep", fields={"staff": "number"}, extractor=extractor))()
+    assert result.fields == {"staff": 12}
+    assert answers == [charge.answer for charge in sim.charges] * 2
 
 
 def test_a_refusal_is_not_retried(sim):
@@ -229,7 +276,7 @@ def test_a_failure_in_one_mapped_task_lets_the_others_finish_what_is_paid_for(si
 
     @flow(retries=1)
     def ask():
-        answer = research.submit("slow")
+        answer = research.submit("slow", depth="deep")
         wait_until(lambda: sim.charges, "the charge")
         fail_first_try()
         return answer.result()

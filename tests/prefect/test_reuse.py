@@ -1,7 +1,7 @@
 """`reuse_for`. The result store outlives each test, and each test's simulator is another account."""
 
 import time
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 from prefect import flow
@@ -21,7 +21,7 @@ def storage_in(folder):
 
 
 @pytest.fixture
-def ask(sim, tmp_path):
+def ask(either, sim):
     """Asks in a new flow run each time, and returns the task's state."""
     sim.plan(*(Plan(answer=f"answer {number}") for number in range(5)), match="news")
 
@@ -56,6 +56,19 @@ def test_nothing_is_cached_or_reused_unless_asked(sim, ask):
     assert [state.result().answer for state in states] == ["answer 0", "answer 1", "answer 2"]
 
 
+def test_no_depth_and_basic_are_one_question_and_deep_is_another(sim, ask):
+    depths = [None, "basic", "deep", "deep"]
+    assert [ask(reuse_for=DAY, depth=depth).result().reused for depth in depths] == [False, True] * 2
+    assert len(sim.charges) == 2
+
+
+def test_a_reused_answer_has_its_values(sim, ask):
+    fields = {"ceo": "text", "founded": "date"}
+    bought, reused = (ask(query="Acme?", fields=fields, reuse_for=DAY).result() for _ in range(2))
+    assert (reused.reused, reused.fields) == (True, bought.fields)
+    assert isinstance(reused.fields["founded"], date)
+
+
 def test_the_caller_decides_what_is_too_old(ask):
     ask(reuse_for=DAY)
     time.sleep(0.02)
@@ -88,6 +101,7 @@ def test_other_accounts_and_other_options_do_not_share(sim, ask):
     assert len(sim.charges) == 4
 
 
+@pytest.mark.parametrize("job_ids", [True])  # only a job's status has the partial answer
 def test_a_partial_answer_is_not_cached(sim, ask):
     sim.plan(Plan(outcome="timeout", partial_answer="half"), match="vast")
     assert ask(query="vast", depth="deep", accept_partial=True, reuse_for=DAY).result().partial

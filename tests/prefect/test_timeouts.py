@@ -43,31 +43,31 @@ def test_a_flows_timeout_ends_its_submitted_tasks(sim, api):
     api.log(state.state_details.flow_run_id, until=f"Job {sim.charges[0].job_id} is still running")
 
 
-@pytest.mark.parametrize("depth", ["basic", "deep"])
-def test_a_retry_after_a_timeout_picks_up_the_same_job_even_inline(sim, depth):
+def test_a_retry_after_a_timeout_picks_up_the_same_job_even_inline(either, sim):
     sim.plan(Plan(duration=2))
     impatient = research.with_options(timeout_seconds=1, retries=30)
-    result = flow(lambda: impatient.submit("slow", depth=depth).result())()
+    result = flow(lambda: impatient.submit("slow", depth="deep").result())()
     assert [result.answer] == [charge.answer for charge in sim.charges]
 
 
-def test_an_inline_answer_that_comes_between_two_tries_is_not_bought_again(sim):
+def test_an_inline_answer_that_comes_between_two_tries_is_not_bought_again(either, sim):
     sim.plan(Plan(duration=2))
 
     @flow(retries=1)
     def ask():
         try:
-            return research.with_options(timeout_seconds=1 if flow_run.run_count == 1 else 60)("slow")
+            limited = research.with_options(timeout_seconds=1 if flow_run.run_count == 1 else 60)
+            return limited("slow", depth="deep")
         except TimeoutError:
-            wait_until(lambda: sim.charges[0].ended_at, "the job's end")
+            wait_until(lambda: sim.charges and sim.charges[0].ended_at, "the job's end")
             raise RuntimeError("too slow") from None
 
     assert [ask().answer] == [charge.answer for charge in sim.charges]
 
 
-def test_a_request_left_open_by_a_timeout_is_not_sent_again_when_it_fails(sim, api):
+def test_a_request_left_open_by_a_timeout_is_not_sent_again_when_it_fails(either, sim, api):
     sim.plan(Plan(duration=1.5, outcome="upstream_error"))
-    state = flow(lambda: research.with_options(timeout_seconds=1)("slow"))(return_state=True)
+    state = flow(lambda: research.with_options(timeout_seconds=1)("slow", depth="deep"))(return_state=True)
 
     wait_until(lambda: sim.charges[0].ended_at, "the job's end")
     time.sleep(7)  # longer than the pause before a second attempt
