@@ -159,9 +159,8 @@ class Call:
         self.reporter.call_id = fingerprint(self.reporter.topic, result or job_id, self.run.flow_run_id)
         if result:
             return result
-        job = self._job = self.client.job(
-            kind, None, options, job_id=job_id, on_event=self.event, on_notice=self.notice
-        )
+        job = self.client.job(kind, None, options, job_id=job_id, on_event=self.event, on_notice=self.notice)
+        self._job = job
         async with self.client:
             return await job.run()
 

@@ -83,7 +83,7 @@ class _JobTask(Task[..., Any]):
     def map(self, *args: Any, **kwargs: Any) -> Any:
         forget_jobs_on_completion()
         # Prefect would map over the fields of a block, and over the keys of a mapping such as `fields`.
-        whole = {
+        whole: dict[str, Any] = {
             name: unmapped(value) for name, value in kwargs.items() if isinstance(value, Block | Mapping)
         }
         return super().map(*args, **kwargs | whole)

@@ -58,7 +58,8 @@ class RunInputs:
 
     def read(self, prefix: str = "") -> dict[str, str]:
         """The values of the inputs whose keys start so, with parts joined and bundles opened."""
-        values, bundled = _joined(self._list(prefix)), {}
+        values = _joined(self._list(prefix))
+        bundled: dict[str, str] = {}
         for key in [key for key in values if key.startswith(BUNDLE)]:
             bundled |= Bundle.model_validate_json(values.pop(key)).entries
         return bundled | values

@@ -12,6 +12,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from typing import Any
 from uuid import UUID
 
 from prefect.client.schemas.objects import FlowRun
@@ -55,7 +56,7 @@ class RunState:
             return cls(None)
         key = run.id, in_worker_process()
         if (state := _live.get(key)) is None:
-            state = _live[key] = cls(flow_run and flow_run.id)
+            state = _live[key] = cls(flow_run.id if flow_run else None)
         weakref.finalize(run, id, state)  # holds the state until then
         return state
 
@@ -123,7 +124,7 @@ class RunState:
     async def _take_over(self, call: CallStore, caller: Caller) -> bool:
         # Whoever retries a run by hand may have removed the cause of a failure.
         by_hand = caller.manual_try > call.entry.caller.manual_try
-        changes = {"caller": caller, "failure": None if by_hand else call.entry.failure}
+        changes: dict[str, Any] = {"caller": caller, "failure": None if by_hand else call.entry.failure}
         if self._writer or self._inputs is None:
             call.entry = call.entry.model_copy(update=changes)
             return True

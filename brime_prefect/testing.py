@@ -25,7 +25,7 @@ pytest_plugins = ["brime_common.testing.fixtures"]
 @pytest.fixture(scope="session")
 def prefect_test_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     """A Prefect server with a temporary database and result storage, for the whole session."""
-    settings = {
+    settings: dict[Any, object] = {
         PREFECT_LOCAL_STORAGE_PATH: tmp_path_factory.mktemp("prefect-results"),
         PREFECT_SERVER_ANALYTICS_ENABLED: False,
     }
