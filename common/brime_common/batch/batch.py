@@ -11,6 +11,7 @@ import uuid
 from typing import Any, Self, TypeVar, cast
 
 from brime_common.batch import format1
+from brime_common.batch.ending import incomplete
 from brime_common.batch.folder import Folder, together
 from brime_common.batch.holding import first_write, hold, hold_blocking, superseded
 from brime_common.batch.options import BatchOptions, Caller
@@ -169,10 +170,11 @@ class Batch:
         store, questions, options, now = self._store, self.questions, self.options, client.http.clock.now()
 
         def prepared() -> tuple[RunInfo, Runner]:
-            self._require_ownership()
-            survey = survey_run(store, questions, options, client.account, now)
-            survey.plan(questions, options.get("max_credits"))
-            info = claim(store, questions, self._caller, options["allow_failures"], now)
+            with store.listed():
+                self._require_ownership()
+                survey = survey_run(store, questions, options, client.account, now)
+                survey.plan(questions, options.get("max_credits"))
+                info = claim(store, questions, self._caller, options["allow_failures"], now)
             return info, Runner(
                 client, store, questions, survey, options, self._waiting, try_id, on_progress, on_notice
             )
@@ -214,8 +216,6 @@ class Batch:
         return manifest, reading.failure(manifest), reading.warnings
 
     def _successors_manifest(self, fetched: Fetched) -> Manifest | None:
-        from brime_common.batch.reading import incomplete
-
         manifest = self._store.load("manifest.json", Manifest)
         if not manifest or manifest.finished_at != fetched.finished_at:
             return None

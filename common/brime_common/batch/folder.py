@@ -4,10 +4,10 @@ import inspect
 import io
 import os
 import re
+import secrets
 import shutil
 import tempfile
 import threading
-import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -58,6 +58,10 @@ class Folder:
 
     def address(self, name: str) -> str:
         return f"{self._shown}/{name}"
+
+    def map(self, function: Callable[[T], U], values: Iterable[T]) -> Iterator[U]:
+        """For a `function` that reads files. On a local disk, threads would cost more than they save."""
+        return (map if isinstance(self._files, _LocalFiles) else in_threads)(function, values)
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -132,29 +136,37 @@ def _local_path(text: str) -> Path:
 
 
 def _draft_name() -> str:
-    return f".{uuid.uuid4().hex}.tmp"
+    return f".{secrets.token_hex(16)}.tmp"
 
 
 class _LocalFiles:
+    # Making a Path costs as much as reading a small file, so each question's files do without.
+    # ruff: noqa: PTH105, PTH123
     def __init__(self, root: Path) -> None:
         self._root = root
 
     def read(self, name: str) -> bytes:
-        return (self._root / name).read_bytes()
+        with open(f"{self._root}/{name}", "rb", buffering=0) as file:
+            return file.read()
 
     def open(self, name: str) -> IO[bytes]:
         return (self._root / name).open("rb")
 
     def write(self, name: str, chunks: Iterable[bytes]) -> None:
-        path = self._root / name
-        draft = path.with_name(_draft_name())
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path = f"{self._root}/{name}"
+        parent = path.rpartition("/")[0]
+        draft = f"{parent}/{_draft_name()}"
         try:
-            with draft.open("wb") as file:
+            file = open(draft, "wb")  # noqa: SIM115
+        except FileNotFoundError:
+            Path(parent).mkdir(parents=True, exist_ok=True)
+            file = open(draft, "wb")  # noqa: SIM115
+        try:
+            with file:
                 file.writelines(chunks)
-            draft.replace(path)
+            os.replace(draft, path)
         except BaseException:
-            draft.unlink(missing_ok=True)
+            Path(draft).unlink(missing_ok=True)
             raise
 
     def names(self, folder: str) -> list[str]:

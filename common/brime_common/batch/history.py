@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from brime_common.batch import format1
-from brime_common.batch.folder import Folder, M, in_threads, together
+from brime_common.batch.folder import Folder, M, together
 from brime_common.batch.markers import Marker, list_markers, microseconds, run_digest
 from brime_common.batch.store import OLD_FILES_RETRY_FOR, ResultStore, key_of, slug_of, with_retries
 from brime_common.batch.stored import Answer, HistoryEntry, Item, Manifest, Row, RunHistory, RunInfo, Stored
@@ -124,7 +124,7 @@ class History:
             keys = {key[:8] for number in wanting for key in (items[number].key, id_keys[number]) if key}
             if not (wave := list(islice((run for run in runs if self.may_have(run[1], keys)), depth))):
                 break
-            for (_, marker), history in zip(wave, in_threads(self._run_history, wave), strict=True):
+            for (_, marker), history in zip(wave, self.folder.map(self._run_history, wave), strict=True):
                 follow_ids = None in (history.owner, info.owner) or history.owner == info.owner
                 by_id = {entry.id_key: entry for entry in history.entries if entry.id_key and follow_ids}
                 by_key = {entry.key: entry for entry in history.entries}
@@ -176,7 +176,7 @@ class History:
         # Whether such a run raised is not known. One with unanswered questions may have, so it comes last.
         complete = {each.run for each in self._format1_runs if each.answered == each.questions}
         for number, pointers in zip(
-            wanting, in_threads(lambda n: self.pointers(items[n].key), wanting), strict=True
+            wanting, self.folder.map(lambda n: self.pointers(items[n].key), wanting), strict=True
         ):
             key = items[number].key
             older = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from brime_common.batch.folder import in_threads, together
+from brime_common.batch.folder import together
 from brime_common.batch.history import CACHE, MOST_CACHED_KEYS, History
 from brime_common.batch.markers import Marker, list_markers, microseconds
 from brime_common.batch.options import INDEX_PAGE
@@ -62,7 +62,11 @@ def _manifests(history: History, runs: Sequence[tuple[str, Marker]]) -> list[Man
         if manifest := history.from_run(run, lambda store: store.load("manifest.json", Manifest)):
             cached[marker.name] = _brief(manifest)
 
-    list(in_threads(load, [each for each in runs if each[1].state != "open" and each[1].name not in cached]))
+    list(
+        history.folder.map(
+            load, [each for each in runs if each[1].state != "open" and each[1].name not in cached]
+        )
+    )
     return [cached[marker.name] for _, marker in reversed(runs) if marker.name in cached]
 
 

@@ -3,22 +3,18 @@
 It is free and can be repeated. Answers pass through one at a time, so memory stays flat.
 """
 
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from functools import partial
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from brime_common.batch import listing
-from brime_common.batch.folder import in_threads, together
+from brime_common.batch.ending import incomplete
 from brime_common.batch.history import RUN_HISTORY, History, entry_of
 from brime_common.batch.markers import mark
 from brime_common.batch.options import INDEX_PAGE
 from brime_common.batch.report import Report
 from brime_common.batch.report.outline import notice
 from brime_common.batch.results import CsvTable, json_line
-from brime_common.batch.store import ResultStore, storage_failed, with_retries
+from brime_common.batch.store import Drafts, ResultStore, storage_failed, with_retries
 from brime_common.batch.stored import (
     Answer,
     Changes,
@@ -35,10 +31,6 @@ from brime_common.changes import compare, finding
 from brime_common.display import one_line
 from brime_common.errors import BatchIncomplete, JobError
 from brime_common.fields import Extractor, ExtractorFailed, was_ignored, with_fields
-
-_SPOOLED = 2**20  # bytes of each file that stay in memory
-# A paid answer that did not reach its row fails the run, whatever `allow_failures` says.
-_NEVER_ALLOWED = ("storage_failed", "extractor_failed")
 
 
 class _Loaded(NamedTuple):
@@ -74,30 +66,22 @@ class Reading:
         store, items = self._store, self._questions.items
         pasts = self._history.pasts(self._info, items, self._questions.fields)
         table = CsvTable(self._questions)
-        with ExitStack() as stack:
-            report = stack.enter_context(Report())
-
-            def spooled(chunks: Iterable[bytes] = ()) -> IO[bytes]:
-                file = stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOLED))
-                for chunk in chunks:
-                    file.write(chunk)
-                return file
-
-            files = {"results.jsonl": spooled(), "results.csv": spooled([table.header()])}
-            for loaded in in_threads(self._load, map(_Loaded, items, pasts)):
+        with Report() as report, Drafts(store) as drafts:
+            jsonl, csv = drafts.add("results.jsonl"), drafts.add("results.csv", [table.header()])
+            for loaded in store.folder.map(self._load, map(_Loaded, items, pasts)):
                 store.check_lease()  # so that a cancelled run stops calling the extractor
                 row, found = self._row(loaded)
-                files["results.jsonl"].write(json_line(row))
-                files["results.csv"].write(table.line(row, found))
+                jsonl.write(json_line(row))
+                csv.write(table.line(row, found))
                 report.add(row, loaded.past[::-1], found)
             manifest = self._manifest()
             manifest.digest = report.digest(manifest)
-            for name, chunks in report.files(manifest, listing.around(self._history, self._info, manifest)):
-                files[name] = spooled(chunk.encode() for chunk in chunks)
             drew_on = sorted({entry.run for past in pasts for entry in past})
             passed_on = RunHistory(owner=self._info.owner, drew_on=drew_on, entries=self._entries)
-            files[RUN_HISTORY] = spooled([passed_on.model_dump_json().encode()])
-            together(*(partial(store.write, name, partial(_chunks, file)) for name, file in files.items()))
+            drafts.add(RUN_HISTORY, [passed_on.model_dump_json().encode()])
+            for name, chunks in report.files(manifest, listing.around(self._history, self._info, manifest)):
+                drafts.add(name, (chunk.encode() for chunk in chunks))
+            drafts.save()
         store.save("manifest.json", manifest, indent=2)  # it says that the rest is there
         self._publish(manifest)
         return manifest
@@ -240,38 +224,3 @@ class Reading:
             with_retries(lambda: listing.publish(history, marker, manifest), 1)
         except JobError as error:
             self.warnings.append(f"The folder's {INDEX_PAGE} is not up to date. {error.message}")
-
-
-def incomplete(
-    manifest: Manifest, fetched: Fetched, allow_failures: bool | int, fatal: JobError | None = None
-) -> BatchIncomplete | None:
-    """The error that the run ends in, if any."""
-    unanswered = manifest.questions - manifest.answered
-    cause = JobError.from_dict(fetched.halted_by) if fetched.halted_by else fatal
-    allowed = allow_failures is True or unanswered <= allow_failures
-    if not unanswered or (allowed and not cause and not manifest.errors.keys() & _NEVER_ALLOWED):
-        return None
-    errors = [failure.error for failure in fetched.failures]
-    codes = ", ".join(f"{count} {code}" for code, count in manifest.errors.items())
-    retryable = cause.retryable if cause else any(error.get("retryable") for error in errors)
-    remedy = "Running the same run again resumes it."
-    if not retryable and "over_budget" in manifest.errors:
-        remedy = "Raise max_credits, and run the same run again."
-    elif not retryable:
-        remedy = "Edit those questions, or run the same run again with retry_failed or allow_failures."
-    incomplete = BatchIncomplete(
-        f"{unanswered} of {manifest.questions} questions are unanswered ({codes}). "
-        f"The rest is saved in {manifest.path}.{f' {cause.message}' if cause else ''}",
-        code=cause.code if cause else "batch_incomplete",
-        retryable=retryable,
-        retry_after=max((error.get("retry_after") or 0 for error in errors), default=0) or None,
-        remedy=cause.remedy if cause else f"The report has each cause. {remedy}",
-        manifest=manifest.model_dump(mode="json"),
-    )
-    incomplete.__cause__ = fatal and fatal.__cause__  # where the user's extractor went wrong
-    return incomplete
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    file.seek(0)
-    return iter(partial(file.read, _SPOOLED), b"")

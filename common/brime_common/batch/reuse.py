@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
 
-from brime_common.batch.folder import in_threads
 from brime_common.batch.history import History
 from brime_common.batch.markers import UNKNOWN_KEYS, microseconds
 from brime_common.batch.stored import Item
@@ -35,9 +34,9 @@ def reusable(
         oldest = now - max_age - (LONGEST_FETCH if marker.keys == UNKNOWN_KEYS else CLOCK_SKEW)
         if wanted and marker.written >= microseconds(oldest) and history.may_have(marker, wanted.values()):
             slugs = wanted.keys() & (history.from_run(run, lambda store: store.stems("answers")) or ())
-            for slug, _ in filter(None, in_threads(partial(fresh_in, run), slugs)):
+            for slug, _ in filter(None, history.folder.map(partial(fresh_in, run), slugs)):
                 found[slug] = run
                 del wanted[slug]
     if history.has_format1:
-        found.update(filter(None, in_threads(fresh_in_format1, wanted)))
+        found.update(filter(None, history.folder.map(fresh_in_format1, wanted)))
     return found

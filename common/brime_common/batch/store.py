@@ -4,13 +4,15 @@ A call that fails is tried again for a while, and then raises `storage_failed`: 
 "there is none". Nothing is written without the lease.
 """
 
+import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Self, TypeVar
 
-import tenacity
-
-from brime_common.batch.folder import Folder, M
+from brime_common.batch.folder import Folder, M, together
 from brime_common.batch.lease import Lease
 from brime_common.batch.stored import Answer, JobEntry, QuestionList, Row, Stored
 from brime_common.display import one_line, without_password
@@ -20,7 +22,10 @@ from brime_common.services.brime.research import RESEARCH
 T = TypeVar("T")
 
 RETRY_FOR = 15.0  # seconds
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 OLD_FILES_RETRY_FOR = 0.5  # an archived object never comes, and a run can do without it
+MOST_DRAFTS = 16
+_PIECE = 2**20  # bytes
 
 
 def storage_failed(message: str) -> JobError:
@@ -33,23 +38,19 @@ def storage_failed(message: str) -> JobError:
 
 
 def with_retries(call: Callable[[], T], seconds: float | None = None) -> T:
-    try:
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_may_pass),
-            wait=tenacity.wait_exponential(0.1, max=2),
-            stop=tenacity.stop_before_delay(RETRY_FOR if seconds is None else seconds),
-            reraise=True,
-        )(call)
-    except (InvalidInput, JobError):
-        raise
-    except Exception as error:  # each back end has its own errors
-        raise storage_failed(
-            f"Could not use result_path: {one_line(without_password(repr(error)))}"
-        ) from error
-
-
-def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, Exception) and not isinstance(error, InvalidInput | JobError)
+    patience = RETRY_FOR if seconds is None else seconds
+    give_up_at, pause = time.monotonic() + patience, FIRST_PAUSE
+    while True:
+        try:
+            return call()
+        except (InvalidInput, JobError):
+            raise
+        except Exception as error:  # each back end has its own errors
+            if time.monotonic() + pause > give_up_at:
+                cause = one_line(without_password(repr(error)))
+                raise storage_failed(f"Could not use result_path: {cause}") from error
+        time.sleep(pause)
+        pause = min(2 * pause, LONGEST_PAUSE)
 
 
 class ResultStore:
@@ -60,14 +61,28 @@ class ResultStore:
         self._retry_for = retry_for
         self._result_lines: dict[str, bytes] | None = None
         self._lock = threading.Lock()
+        self._listed: set[str] | None = None
 
     def path(self, name: str) -> str:
         return f"{self.run}/{name}"
 
+    @contextmanager
+    def listed(self) -> Iterator[None]:
+        """Meanwhile, what one listing did not show is not asked for. A new run has next to nothing."""
+        self._listed = set(with_retries(lambda: self.folder.names(self.run)))
+        try:
+            yield
+        finally:
+            self._listed = None
+
     def load(self, name: str, model: type[M]) -> M | None:
+        if self._is_absent(name):
+            return None
         return with_retries(lambda: self.folder.load(self.path(name), model), self._retry_for)
 
     def stems(self, subfolder: str) -> list[str]:
+        if self._is_absent(subfolder):
+            return []
         return with_retries(lambda: self.folder.stems(self.path(subfolder)), self._retry_for)
 
     def save(self, name: str, value: Stored, indent: int | None = None) -> None:
@@ -127,10 +142,46 @@ class ResultStore:
             if row := self.folder.parse(name, line, Row):
                 yield row, line
 
+    def _is_absent(self, name: str) -> bool:
+        return self._listed is not None and name.partition("/")[0] not in self._listed
+
     def _answered_lines(self) -> dict[str, bytes]:
         return {
             slug_of(row): line for row, line in self.rows() if row.answer is not None and not row.duplicate
         }
+
+
+class Drafts:
+    """Large files on their way into a run. Several are saved at once, and a retry can read them again."""
+
+    def __init__(self, store: ResultStore) -> None:
+        self._store = store
+        self._files: dict[str, IO[bytes]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+    def add(self, name: str, chunks: Iterable[bytes] = ()) -> IO[bytes]:
+        """Earlier drafts may be saved now, if there are many."""
+        if len(self._files) >= MOST_DRAFTS:
+            self.save()
+        file = self._files[name] = tempfile.SpooledTemporaryFile(_PIECE)  # noqa: SIM115 (closed on exit)
+        for chunk in chunks:
+            file.write(chunk)
+        return file
+
+    def save(self) -> None:
+        def pieces(file: IO[bytes]) -> Iterator[bytes]:
+            file.seek(0)
+            return iter(partial(file.read, _PIECE), b"")
+
+        write = self._store.write
+        together(*(partial(write, name, partial(pieces, file)) for name, file in self._files.items()))
+        self.__exit__()
 
 
 def list_file(digest: str) -> str:

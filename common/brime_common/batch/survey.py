@@ -4,7 +4,7 @@ import uuid
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from brime_common.batch.folder import in_threads, together
+from brime_common.batch.folder import together
 from brime_common.batch.history import History
 from brime_common.batch.options import BatchOptions
 from brime_common.batch.reuse import reusable
@@ -96,7 +96,7 @@ def survey_run(
             survey.credits[slug] = max(answer.credits if answer else 0, entry.record.spent if entry else 0)
 
     slugs = answers | sends.keys() | booked.keys()
-    for _ in in_threads(look, slugs):
+    for _ in store.folder.map(look, slugs):
         pass
     survey.last_job_id_at = max(job_id_times)
     tariffs = {item.slug: RESEARCH.tariff(item.options) for item in questions.distinct}
