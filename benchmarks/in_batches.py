@@ -9,12 +9,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 
 from benchmarks.in_clients import timed
 from benchmarks.rows import Row, print_table
@@ -86,41 +83,10 @@ def ledger(sim, releases, full):
             yield row
 
 
-@contextmanager
-def s3_server():
-    """Moto on loopback. It counts its requests, and can take its time over each."""
-    import logging
-
-    import boto3
-    from moto.server import DomainDispatcherApplication, create_backend_app
-    from werkzeug.serving import make_server
-
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    moto, s3 = DomainDispatcherApplication(create_backend_app), SimpleNamespace(calls=[], delay=0)
-
-    def application(environ, start_response):
-        s3.calls.append(f"{environ['REQUEST_METHOD']} {environ['PATH_INFO']}")
-        time.sleep(s3.delay)
-        return moto(environ, start_response)
-
-    server = make_server("127.0.0.1", 0, application, threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    s3.options = {"endpoint_url": f"http://127.0.0.1:{server.port}", "key": "testing", "secret": "testing"}
-    try:
-        boto3.client(
-            "s3",
-            "us-east-1",
-            endpoint_url=s3.options["endpoint_url"],
-            aws_access_key_id="testing",
-            aws_secret_access_key="testing",
-        ).create_bucket(Bucket="research")
-        yield s3
-    finally:
-        server.shutdown()
-
-
 def s3(sim, releases, full):
     """The second day, when every answer has one to be compared with. All of the run's calls count."""
+    from harness.s3 import s3_server  # the measured processes should not load it
+
     cases = [(release, "basic", 0) for release in releases] + [(None, "deep", 0)]
     cases += [(release, "basic", 0.1) for release in (releases if full else [None])]
     with s3_server() as server:

@@ -99,7 +99,7 @@ def _item(question: Question, shared: Mapping[str, Any], fields: Any, data: dict
 def _from_row(row: Any, template: str | None, column: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
     """A table's row as a question, and the data that is carried into the results."""
     row = row._asdict() if hasattr(row, "_asdict") else row  # a named tuple, or SQLAlchemy's row
-    if not isinstance(row, Mapping):
+    if not hasattr(row, "keys"):  # not only a Mapping: sqlite3's row is none
         raise InvalidInput(f"must be a row with named columns, as a dict (got {one_line(repr(row), 80)})")
     try:  # a database's dates, decimals and UUIDs become what the results will hold
         cells = json.loads(to_json(dict(row), inf_nan_mode="null"))

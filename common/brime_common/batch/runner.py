@@ -27,6 +27,7 @@ from brime_common.services.brime.research import RESEARCH
 T = TypeVar("T")
 
 RAMP = 0.002  # between the first sends: hundreds in one turn would stall a loop that a triggerer shares
+ANSWER_SAVES = 8  # each with the retries of any call to storage
 JOB_IDS_HOLD_FOR = 86_400  # a service that gave this run a job id so recently is taken to give them still
 
 
@@ -111,8 +112,8 @@ class Runner:
     def require_sending(self) -> None:
         if not (cause := self._halted_by) and (last := self.throttle.outage):
             cause = self._held_back_by = JobError(
-                f"Brime seems to be down, as send after send failed. The last one: {last.message}",
-                code="outage",
+                f"Brime keeps failing or refusing, so the sending stopped. {last.message}",
+                code=last.code if last.code == "rate_limited" else "outage",
                 retryable=True,
                 retry_after=last.retry_after,
                 remedy="Run the same run again when the service is back.",
@@ -184,6 +185,8 @@ class Runner:
         except JobError as failure:
             self.throttle.failed(item.slug, failure)
             self.halt_if_general(failure)
+            if failure.code == "rate_limited" and not isinstance(failure, NotSent):
+                self.throttle.outage = failure  # it waited as long as it may, and so would each of the rest
             status = (
                 "not_sent"
                 if isinstance(failure, NotSent) and not self.budget.credits.get(item.slug)
@@ -234,12 +237,22 @@ class Runner:
         self.throttle.answered(item.slug)
         answer = self._answer(item, "answered", result)
         answer.price = job.record.price
-        try:
-            await self.off_loop(self.store.save, f"answers/{item.slug}.json", answer)
-        except JobError as error:
-            raise storage_failed(f"The answer came, and could not be saved. {error.message}") from error
+        await self._save_bought(item, answer)
         self.entries.pop(item.slug, None)
         return "answered"
+
+    async def _save_bought(self, item: Item, answer: Answer) -> None:
+        """Nothing more is sent while storage fails, but a paid answer waits a good while for it."""
+        for saves_left in reversed(range(ANSWER_SAVES)):
+            try:
+                await self.off_loop(self.store.save, f"answers/{item.slug}.json", answer)
+                return
+            except JobError as error:
+                self.halt_if_general(error)
+                if not saves_left:
+                    raise storage_failed(
+                        f"The answer came, and could not be saved. {error.message}"
+                    ) from error
 
     def _answer(self, item: Item, status: Status, result: Any) -> Answer:
         return Answer(

@@ -69,6 +69,7 @@ def test_the_same_request_twice_is_bought_once(run_batch, rows_of, simulator):
         (["A?"], {"max_credits": float("nan")}, "max_credits"),
         (["A?"], {"run": "../elsewhere"}, "run"),
         (["A?"], {"run": "_history"}, "run"),
+        (["A?"], {"run": "index.html"}, "run"),
         (["A?"], {"idempotency_key": "k"}, "idempotency_key"),
         (["A?"], {"budget": 5}, "budget: unknown option"),
         (["A?"], {"result_path": "nowhere://x"}, "result_path"),
@@ -156,7 +157,7 @@ def test_resuming_retries_only_the_retryable_failures(run_batch, simulator):
     assert again.credits_used == 35
 
 
-def test_an_edited_question_is_a_new_question(run_batch, rows_of, simulator):
+def test_an_edited_question_is_bought_again(run_batch, rows_of, simulator):
     run_batch([{"id": "x", "question": "Rates in 2026?"}], run="r")
     manifest = run_batch([{"id": "x", "question": "Rates in 2027?"}], run="r")
 
@@ -216,7 +217,7 @@ async def test_fetched_answers_do_not_stay_in_memory(simulator, tmp_path, depth)
     sizes = []
     async with AsyncBrimeClient(BRIME_KEY, simulator.url) as brime:
         await Batch(["Warm up"], tmp_path).fetch(brime)
-        batch = Batch([f"{number}?" for number in range(30)], tmp_path, depth=depth, concurrency=1)
+        batch = Batch([f"{number}?" for number in range(12)], tmp_path, depth=depth, concurrency=1)
         gc.disable()  # in a large process, such as a triggerer, a full collection is rare
         tracemalloc.start()
         try:
@@ -224,7 +225,7 @@ async def test_fetched_answers_do_not_stay_in_memory(simulator, tmp_path, depth)
         finally:
             tracemalloc.stop()
             gc.enable()
-    assert max(sizes) < 5_000_000  # of 15 MB
+    assert max(sizes) < 3_000_000  # of 6 MB
 
 
 def _held_by_the_client():

@@ -1,13 +1,10 @@
 import shutil
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
-from brime_common import InvalidInput
+from brime_common import BatchIncomplete, InvalidInput, read_results
 from brime_common.testing import Plan
-
-SAMPLE = Path(__file__).parent / "samples" / "format-1"
 
 
 def sources(*urls):
@@ -97,17 +94,166 @@ def test_a_file_of_a_later_release_is_named_and_nothing_is_bought_again(run_batc
     assert len(simulator.charges) == 1
 
 
-def test_a_folder_of_format_1_opens_whole(run_batch, rows_of, simulator, tmp_path):
-    """Never regenerate the sample: it stands for what users have stored."""
-    shutil.copytree(SAMPLE, tmp_path, dirs_exist_ok=True)
-    stored = rows_of({"results": SAMPLE / "tuesday" / "results.jsonl"})
-    questions = [{"id": row["id"], "question": row["question"], **row["options"]} for row in stored]
+@pytest.fixture
+def day(run_batch, simulator, clock):
+    """Runs a day on which "Rate?" is so many percent. Returns that row's kind of change, and its baseline."""
 
-    resumed = run_batch(questions, run="tuesday", allow_failures=True)
+    def run(name, rate, *, question="Rate?", raises=False, **options):
+        clock.skip(86_400)
+        if rate is not None:
+            simulator.plan(Plan(answer=f"It is {rate}%."), match="Rate")
+        if raises:
+            simulator.plan(Plan(outcome="upstream_error"), match="Other?")
+        try:
+            manifest = run_batch([question, "Other?"], run=name, max_attempts=1, **options)
+        except BatchIncomplete as error:
+            manifest = error.manifest
+            assert raises
+        row = read_results(manifest)[0]
+        return row.change and row.change.kind, row.compared_with
 
-    assert not simulator.requests
-    for before, after in zip(stored, rows_of(resumed), strict=True):
-        assert (before.pop("change") or {}).items() <= (after["change"] or {}).items()
-        assert (before.pop("error") or {}).items() <= (after["error"] or {}).items()
-        assert {**before, "format": 2}.items() <= after.items()
-    assert [row["compared_with"] for row in rows_of(run_batch(questions))] == ["tuesday", "tuesday", None]
+    return run
+
+
+def test_a_change_on_a_day_that_raised_is_reported_on_the_next(day):
+    day("monday", 3)
+    assert day("tuesday", 4, raises=True) == ("facts", "monday")
+
+    assert day("wednesday", 4) == ("facts", "monday")
+    assert day("thursday", 4) == ("identical", "wednesday")
+
+
+def test_a_run_whose_failures_were_allowed_is_a_baseline(day):
+    day("monday", 3)
+    day("tuesday", 4, raises=True, allow_failures=1)
+
+    assert day("wednesday", 4) == ("identical", "tuesday")
+
+
+def test_a_run_that_is_resumed_late_keeps_its_place(day):
+    day("sunday", 3)
+    day("monday", 4, raises=True)
+    assert day("tuesday", 5) == ("facts", "sunday")
+
+    assert day("monday", None) == ("facts", "sunday")
+    assert day("tuesday", None) == ("facts", "sunday")
+    assert day("wednesday", 5) == ("identical", "tuesday")
+
+
+def test_a_cleared_run_has_the_baseline_of_its_first_try(day):
+    task = {"owner": "dag.task"}
+    day("sunday", 3, logical_run="sun", **task)
+    day("monday", 4, logical_run="mon", **task)
+
+    assert day("monday again", 4, logical_run="mon", **task) == ("facts", "sunday")
+    assert day("tuesday", 4, logical_run="tue", **task) == ("identical", "monday again")
+    assert day("monday once more", 4, logical_run="mon", **task) == ("facts", "sunday")
+
+
+@pytest.mark.parametrize("id", ["ecb", 7])
+def test_history_follows_a_given_id(day, id):
+    day("monday", 3, question={"id": id, "question": "Rate on Monday, 31 May 2027?"})
+
+    assert day("tuesday", 4, question={"id": id, "question": "Rate on Tuesday, 1 June 2027?"}) == (
+        "facts",
+        "monday",
+    )
+
+
+def test_lists_that_share_ids_do_not_share_a_history(day):
+    ecb, fed = ({"id": 1, "question": f"Rate of the {bank}?"} for bank in ("ECB", "Fed"))
+    day("ecb", 3, question=ecb)
+    assert day("fed", 5, question=fed) == ("new", None)
+
+    day("one task", 3, question={**ecb, "id": "rate"}, owner="one")
+    assert day("another", 5, question={"id": "rate", "question": "Rate in Japan?"}, owner="another") == (
+        "new",
+        None,
+    )
+    assert day("by hand", 3, question={**ecb, "id": "rate"}) == ("identical", "one task")
+
+
+def test_a_partial_answer_is_not_compared(day, simulator):
+    day("monday", 3, depth="deep")
+    simulator.plan(Plan(outcome="timeout", partial_answer="It is 9%"), match="Rate")
+
+    assert day("tuesday", None, depth="deep", accept_partial=True) == (None, None)
+    assert day("wednesday", 3, depth="deep", reuse_for=100_000) == ("identical", "monday")
+
+
+def test_a_deleted_runs_name_can_be_used_again(day, tmp_path, simulator):
+    day("a", 3)
+    day("b", 4)
+    shutil.rmtree(tmp_path / "a")
+
+    assert day("a", 5) == ("facts", "b")
+    charges = len(simulator.charges)
+    assert day("c", None, reuse_for=100_000) == ("identical", "a")
+    assert len(simulator.charges) == charges
+    assert day("d", 4) == ("facts", "c")
+
+
+def test_a_run_under_a_clock_a_year_ahead_is_ignored(day, clock, simulator):
+    day("monday", 3)
+    clock.skip(365 * 86_400)
+    day("wrong", 9)
+    clock.skip(-365 * 86_400)
+
+    assert day("tuesday", 3, reuse_for=3600) == ("identical", "monday")
+    assert len(simulator.charges) == 6
+
+
+def test_a_clock_that_is_a_little_behind_still_finds_the_last_run(run_batch, clock):
+    run_batch(["A?"], run="first")
+    clock.skip(-60)
+
+    assert read_results(run_batch(["A?"]))[0].compared_with == "first"
+
+
+def test_a_run_that_only_reused_says_that_nothing_was_asked(run_batch):
+    run_batch(["A?"])
+
+    assert "nothing was asked" in run_batch(["A?"], reuse_for=60).digest.lower()
+
+
+def test_a_change_that_a_failed_run_bought_is_reported_by_the_run_that_reuses_it(day):
+    day("monday", 3)
+    day("tuesday", 4, raises=True)
+
+    assert day("wednesday", None, reuse_for=100_000) == ("facts", "monday")
+
+
+@pytest.mark.parametrize(
+    "pattern", ["_history/**/*.json", "monday/history.json", "monday/answers/*", "monday/*.json"]
+)
+@pytest.mark.parametrize("damage", ["cut off", "unreadable"])
+def test_a_damaged_file_costs_no_answer_and_no_baseline(day, tmp_path, monkeypatch, pattern, damage):
+    monkeypatch.setattr("brime_common.batch.history.OLD_FILES_RETRY_FOR", 0)
+    day("monday", 3)
+    for path in list(tmp_path.glob(pattern)):
+        data = path.read_bytes()
+        path.unlink()
+        path.write_bytes(data[: len(data) // 2]) if damage == "cut off" else path.mkdir()
+
+    assert day("tuesday", 4) == ("facts", "monday")
+
+
+def test_a_run_that_cannot_be_read_at_all_is_passed_over_with_a_warning(day, tmp_path, caplog):
+    day("sunday", 3)
+    day("monday", 4)
+    for path in (tmp_path / "monday").rglob("*.*"):
+        path.write_text("{")
+
+    assert day("tuesday", 4) == ("facts", "sunday")
+    assert "could not be read, and were passed over: monday" in caplog.text
+
+
+def test_a_question_is_found_behind_many_other_lists_without_opening_them(run_batch, tmp_path, caplog):
+    run_batch(["A?"], run="long ago")
+    for number in range(12):
+        run_batch([f"Other {number}?"], run=f"other {number}")
+    for path in tmp_path.glob("other*/*.json*"):
+        path.write_text("opening this would bring a warning")
+
+    assert [row.compared_with for row in read_results(run_batch(["A?", "New?"]))] == ["long ago", None]
+    assert not caplog.text

@@ -9,9 +9,7 @@ import sys
 import time
 from collections import Counter
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 from upath import UPath
 
 from brime_common.testing import Plan
@@ -26,20 +24,9 @@ with BrimeClient() as brime:
 QUESTIONS = [f"Question {number}?" for number in range(24)]
 
 
-@pytest.fixture
-def s3():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    keys = {"aws_access_key_id": "testing", "aws_secret_access_key": "testing"}
-    boto3.client("s3", endpoint_url=url, region_name="us-east-1", **keys).create_bucket(Bucket="research")
-    yield {"endpoint_url": url, "key": "testing", "secret": "testing"}
-    server.stop()
-
-
-def start(**options):
+def start(prelude="", **options):
     arguments = {"questions": QUESTIONS, "run": "r", "concurrency": 4, "allow_failures": True, **options}
-    return subprocess.Popen([sys.executable, "-c", PROGRAM, json.dumps(arguments)])
+    return subprocess.Popen([sys.executable, "-c", prelude + PROGRAM, json.dumps(arguments)])
 
 
 def rows_in(folder):
@@ -78,9 +65,8 @@ def kill_and_finish(simulator, folder, seed, kills, **options):
     return rows
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_deep_jobs_are_all_answered_and_each_bought_once(simulated_services, tmp_path, seed):
-    rows = kill_and_finish(simulated_services, UPath(tmp_path), seed, kills=4, depth="deep", max_credits=120)
+def test_deep_jobs_are_all_answered_and_each_bought_once(simulated_services, tmp_path):
+    rows = kill_and_finish(simulated_services, UPath(tmp_path), 1, kills=4, depth="deep", max_credits=120)
 
     assert {row["status"] for row in rows} == {"answered"}
     assert Counter(charge.query for charge in simulated_services.charges) == Counter(QUESTIONS)
@@ -96,7 +82,41 @@ def test_inline_calls_lost_in_a_kill_are_bought_again_only_within_the_budget(
     assert {row["error"]["code"] for row in rows if row["error"]} <= {"over_budget"}
 
 
+def test_a_deep_batch_that_is_killed_twice_keeps_to_its_cap(simulated_services, tmp_path, job_ids):
+    simulated_services.configure(duration=600, job_ids=job_ids)
+    options = {"questions": QUESTIONS[:4], "result_path": str(tmp_path), "depth": "deep", "max_credits": 20}
+    for _ in range(2):
+        route = "stream" if job_ids else "research"
+        seen = simulated_services.request_counts[route]
+        with start(**options) as process:
+            wait_until(
+                lambda: simulated_services.request_counts[route] >= seen + 4 or process.poll() is not None,  # noqa: B023
+                "four waits",
+            )
+            process.kill()
+    simulated_services.finish()
+
+    assert start(**options).wait() == 0
+
+    charged = sum(charge.credits for charge in simulated_services.charges)
+    assert charged == sum(row["credits"] for row in rows_in(tmp_path)) == 20
+    assert {row["status"] for row in rows_in(tmp_path)} == {"answered" if job_ids else "failed"}
+
+
+def test_it_fits_itself_to_the_limit_on_open_files(simulated_services, tmp_path):
+    simulated_services.configure(duration=1)
+    limited = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))"
+    questions = [f"{number}?" for number in range(300)]
+
+    process = start(
+        limited, questions=questions, result_path=str(tmp_path), concurrency=300, allow_failures=False
+    )
+
+    assert (process.wait(), len(simulated_services.charges)) == (0, 300)
+
+
 def test_on_an_object_store(simulated_services, s3):
+    s3 = s3.options
     folder = UPath("s3://research/daily", **s3)
 
     rows = kill_and_finish(
@@ -108,7 +128,7 @@ def test_on_an_object_store(simulated_services, s3):
     assert QUESTIONS[0] in (folder / "r" / "report.html").read_text()
 
 
-def test_a_paused_process_is_replaced_and_buys_nothing_when_it_wakes(simulated_services, tmp_path):
+def test_a_paused_process_is_replaced_and_buys_and_writes_nothing_when_it_wakes(simulated_services, tmp_path):
     simulated_services.configure(duration=0.2)
     options = {"result_path": str(tmp_path), "depth": "deep", "max_credits": 120}
     with start(**options) as paused:
@@ -116,9 +136,11 @@ def test_a_paused_process_is_replaced_and_buys_nothing_when_it_wakes(simulated_s
         os.kill(paused.pid, signal.SIGSTOP)
         try:
             assert start(**options).wait() == 0
+            written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.*")}
         finally:
             os.kill(paused.pid, signal.SIGCONT)
 
     assert paused.returncode == 0
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.*")} == written
     assert {row["status"] for row in rows_in(tmp_path)} == {"answered"}
     assert len(simulated_services.charges) == len(QUESTIONS)

@@ -1,9 +1,11 @@
 import json
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
 
+from brime_common import read_results
 from brime_common.batch.options import BatchOptions
 from brime_common.cli import main
 from brime_common.engine.options import WaitOptions
@@ -151,3 +153,80 @@ def test_a_question_cannot_steer_the_terminal(cli, more):
 
     assert "Why [2J so?" in output
     assert not {"\x1b", "\x9b"} & set(output)
+
+
+TABLE = ("run", "companies.csv", "--out", "out", "--run", "r", "--template", "Who runs {company}?")
+
+
+@pytest.fixture
+def companies(monkeypatch):
+    monkeypatch.setattr("sys.path", [*sys.path])
+    Path("companies.csv").write_text("id,company\nacme,Acme\n")
+    Path("my_model.py").write_text("def read(result): return {'ceo': 'Ada'}")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        ["--fields", "ceo=text, stage: seed|growth"],
+        ["--field", "ceo=text", "--field", "stage=seed|growth"],
+        ["--fields", '{"ceo": "text", "stage": ["seed", "growth"]}'],
+    ],
+)
+def test_a_table_is_watched_for_fields(cli, sim, companies, fields):
+    sim.plan(Plan(outcome="upstream_error"))
+    first = cli(*TABLE, *fields, "--max-attempts", "1")
+
+    assert cli(*resume_arguments(first)).exit_code == 0
+    (row,) = read_results("out/r")
+    assert (row.data, row.fields["stage"] in ("seed", "growth")) == ({"company": "Acme"}, True)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--fields ceo", "--fields: write each as name=value"),
+        ("--fields {ceo", "--fields: is not JSON"),
+        ("--fields ceo=text --tolerance ceo=5%", "only a number has a tolerance"),
+        ("--fields ceo=text --extractor nowhere:read", "--extractor: cannot import"),
+        ("--column company", "column"),
+    ],
+)
+def test_a_mistake_in_a_tables_options_is_refused(cli, sim, companies, option, message):
+    result = cli(*TABLE, *option.split())
+
+    assert (result.exit_code, sim.requests) == (2, [])
+    assert message in result.stderr
+
+
+def test_report_reads_again_at_no_cost_and_with_no_key(cli, sim, companies, monkeypatch):
+    extractor = ("--extractor", "my_model:read")
+    first = cli(*TABLE, "--fields", "ceo=text", *extractor)
+    rows = read_results("out/r")
+    monkeypatch.delenv("BRIME_API_KEY")
+    for name in ("report.html", "results.jsonl"):
+        Path("out/r", name).unlink()
+
+    assert "--extractor: this run's values came from one" in cli("report", "out").stderr
+    assert cli("report", "out", "--run", "r", *extractor).stdout == first.stdout
+    assert (read_results("out/r"), Path("out/r/report.html").exists(), len(sim.charges)) == (rows, True, 1)
+    assert cli("report", "out", "--run", "typo").exit_code == cli("report", "elsewhere").exit_code == 2
+    assert not Path("out/typo").exists()
+
+
+def test_failures_can_be_allowed_or_asked_again(cli, sim):
+    sim.plan(Plan(outcome="timeout"), match="sky")
+    run = (*RUN, "--run", "r")
+
+    assert cli(*run, "--allow-failures", "1").exit_code == cli("report", "out").exit_code == 0
+    assert cli(*run).exit_code == cli("report", "out").exit_code == 1
+    assert (cli(*run, "--retry-failed").exit_code, len(sim.charges)) == (0, 3)
+
+
+def test_the_ledger_names_the_command_and_refuses_what_does_not_fit(cli, sim, monkeypatch):
+    monkeypatch.setenv("BRIME_LEDGER", "ledger.db")
+    cli("budget", "--monthly", "15")
+
+    assert [cli(*RUN).exit_code, cli(*RUN).exit_code, len(sim.charges)] == [0, 2, 2]
+    (row,) = json.loads(cli("spend", "--by", "task", "--json").stdout)["rows"]
+    assert (row["pipeline"], row["task"]) == ("brime-pipelines run", "questions.txt")
