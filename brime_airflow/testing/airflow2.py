@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow.models.dagbag import DagBag
 
+OPEN_DAGS = "airflow.models.dag.DagContext._context_managed_dags"
 TRIGGER_TIMEOUT = "Trigger/execution timeout"
 
 

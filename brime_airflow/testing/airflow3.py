@@ -20,6 +20,7 @@ from airflow.serialization import serialized_objects
 from airflow.utils.session import create_session
 from airflow.utils.types import DagRunTriggeredByType
 
+OPEN_DAGS = "airflow.sdk.definitions._internal.contextmanager.DagContext._context"
 TRIGGER_TIMEOUT = "Trigger timeout"
 _BUNDLE = "dags-folder"
 _api_server = cache(supervisor.in_process_api_server)  # before 3.2, each task would build its own

@@ -11,6 +11,7 @@ import re
 import signal
 import time
 import uuid
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import aclosing, contextmanager
 from datetime import UTC, datetime
@@ -58,14 +59,16 @@ class Runner:
         logical_date: datetime | None = None,
         run_type: str = "manual",
     ) -> DagRunResult:
-        return DagRunResult(self, dag, conf, logical_date, run_type).run(dag.task_ids)
+        with self.running():
+            return DagRunResult(self, dag, conf, logical_date, run_type).run(dag.task_ids)
 
     def run_task(self, task: Any, conf: dict[str, Any] | None = None) -> Any:
         task = getattr(task, "operator", task)  # calling a decorated function gives the task's output
         if not task.has_dag():
             DAG(f"test_{uuid.uuid4().hex[:8]}", schedule=None).add_task(task)
         needed = {task.task_id, *task.get_flat_relative_ids(upstream=True)}
-        run = DagRunResult(self, task.dag, conf, None, "manual").run(needed)
+        with self.running():
+            run = DagRunResult(self, task.dag, conf, None, "manual").run(needed)
         for ti in run.task_instances():
             if ti.state == "failed" and (error := run.error(ti.task_id, ti.map_index)):
                 raise error
@@ -88,6 +91,8 @@ class Runner:
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(ServiceHook, "clock", self.clock)
                 patch.setattr(ServiceHook, "_client", simulated_client)
+                # Airflow loads stored DAGs, whose tasks would join any `with DAG` block that is open.
+                patch.setattr(backend.OPEN_DAGS, deque())
                 yield
         finally:
             signal.signal(signal.SIGTERM, on_sigterm)
@@ -143,20 +148,20 @@ class DagRunResult:
         """Clear these tasks and those downstream, or else all, as the Clear button does, and run them."""
         cleared = set(task_ids or self._dag.task_ids)
         cleared |= {id for each in cleared for id in self._dag.get_task(each).get_flat_relative_ids()}
-        with create_session() as session:
-            tis = [
-                ti for ti in self._row(session).get_task_instances(session=session) if ti.task_id in cleared
-            ]
-            # Airflow 2 would load the stored DAG, whose tasks would join any `with DAG` block that is open.
-            own_dag: dict[str, Any] = {} if AIRFLOW >= (3, 0) else {"dag": self._dag}
-            clear_task_instances(tis, session, dag_run_state=DagRunState.RUNNING, **own_dag)
-        return self.run(self._dag.task_ids)
+        with self._runner.running():
+            with create_session() as session:
+                tis = [
+                    ti
+                    for ti in self._row(session).get_task_instances(session=session)
+                    if ti.task_id in cleared
+                ]
+                clear_task_instances(tis, session, dag_run_state=DagRunState.RUNNING)
+            return self.run(self._dag.task_ids)
 
     def run(self, task_ids: Collection[str]) -> DagRunResult:
-        with self._runner.running():
-            while tis := self._schedule(task_ids):
-                for ti in tis:
-                    self._execute(ti.task_id, ti.map_index)
+        while tis := self._schedule(task_ids):
+            for ti in tis:
+                self._execute(ti.task_id, ti.map_index)
         return self
 
     def _row(self, session: Any) -> Any:
