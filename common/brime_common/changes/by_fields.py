@@ -7,7 +7,8 @@ from typing import Any
 
 from brime_common.changes.models import FieldChange, Stored
 from brime_common.fields import Fields, Spec, Tolerance, checked_tolerance, field_specs
-from brime_common.fields.values import NoValue, read_value, same_value
+from brime_common.fields.sameness import same_value
+from brime_common.fields.values import NoValue, read_value
 
 
 def known_values(values: Mapping[str, Any], problems: Mapping[str, str]) -> dict[str, Stored]:

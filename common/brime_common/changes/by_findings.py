@@ -79,9 +79,9 @@ def _shown(citations: Citations, sentence: Sentence, value: str) -> Finding:
 def _differences(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
     if was.same_sentences(now):
         return
-    if not (was.lead and now.lead) or (bool(was.refusal) != bool(now.refusal) and not (
-        was.main and now.main and _agree(was.main, now.main)
-    )):
+    if not (was.lead and now.lead) or (
+        bool(was.refusal) != bool(now.refusal) and not (was.main and now.main and _agree(was.main, now.main))
+    ):
         yield Difference(_side(was), _side(now))
     elif question.is_open:
         yield from _open_finding(was, now)

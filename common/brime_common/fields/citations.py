@@ -29,6 +29,8 @@ _HEADING = re.compile(
 )
 _ENTRY = re.compile(r"[\s>*_+•|-]{0,12}+(?:(?:\\?\[\^?|【)(\d{1,3})\\?[\]】]|(\d{1,3})(?:[.)]\**\s|\s?\|))")
 _INLINE_LIST = re.compile(r"[\W_]{0,8}+(?:sources?|references?)[*_]{0,2}:[*_\s]{1,6}+(?=\[\d)", re.IGNORECASE)
+_TITLE = re.compile(r" [*_\"“]{0,3}[A-Z]")
+_TITLED = re.compile(r"\[1\] [A-Z][^\[\]]{1,300}+\[2\] [A-Z]")
 # Not "ref" or "source": some sites select content with them.
 _TRACKING_PARAMETER = re.compile(
     r"(?:utm|mtm|pk|hsa)_.*|(?:g|d|fb|ms|y|tw|tt)clid|msclkid|[gw]braid|gclsrc|gad_source|gad_campaignid"
@@ -130,7 +132,7 @@ def _split(answer: str) -> tuple[str, dict[int, list[str]]]:
             body.append(line)
         elif len(line) < 80 and _HEADING.fullmatch(line):
             under_heading = True
-        elif (inline := _INLINE_LIST.match(line)) and "://" in line:
+        elif (inline := _INLINE_LIST.match(line)) and ("://" in line or _TITLED.search(line)):
             parts = re.split(r"\[(\d{1,3})\]", line[inline.end() :])
             for number, text in zip(parts[1::2], parts[2::2], strict=True):
                 entries.setdefault(int(number), []).append(text)
@@ -150,7 +152,7 @@ def _is_entry(start: re.Match[str], rest: str, under_heading: bool) -> bool:
     if MARKER.match(rest.lstrip(" ,")) or not any(map(str.isalpha, rest)):
         return False  # a row of markers
     if start[1]:
-        return under_heading or ("://" in rest and not rest.startswith("("))
+        return under_heading or ("://" in rest and not rest.startswith("(")) or bool(_TITLE.match(rest))
     if MARKER.search(rest) and "://" not in rest:
         return False  # a numbered statement that cites a source
     # An ordinary numbered list may hold links too, so without a heading an entry must end in a bare address.

@@ -16,6 +16,7 @@ _JSON_START = re.compile(r'(?:^|(?<!"):|`|json)[ \t]{0,8}+(\[\s{0,20}+\{|\{)\s{0
 _BULLET = re.compile(r"(?:[\s>#•·+*{-]|\d{1,2}[.)]\s){0,20}+")
 _SEPARATOR = re.compile(r"[:：=—]| [–-] |\t")
 _NEXT_FIELD = re.compile(rf"(?:[;,|]|(?<=\]))\s(?=([^:;,|\[\]]{{1,{LONGEST_NAME}}}+):)")
+_AFTER_PROSE = re.compile(rf"[.!?\]] ([^.!?:\[\]]{{1,{LONGEST_NAME}}}+):")
 _RULE = re.compile(r"[\s|:-]++")
 _TYPE_REMARK = re.compile(r"\((?:text|number|integer|date|boolean|yes/no|yyyy-mm-dd)\)", re.IGNORECASE)
 _SOURCE_HEADER = re.compile(r"source|cit|ref|evidence|url|link")
@@ -56,17 +57,25 @@ class Layouts:
         return self._names.get(name_key(_TYPE_REMARK.sub("", MARKER.sub("", label))))
 
     def _in_lines(self, lines: list[str]) -> Iterator[Mention]:
-        for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        heading = None  # a field's name with nothing after it
+        for line in lines:
             label, written = self._labelled(line)
-            if not (name := self.name(label)):
+            if name := self.name(label):
+                has_value = bool(uncited(plain(written)).strip())
+                heading = None if has_value else name
+                if has_value:
+                    yield from self._on_one_line(name, written, label)
                 continue
-            if uncited(plain(written)).strip(" *"):
-                yield from self._on_one_line(name, written, label)
+            if heading and _is_bare_value(line):
+                yield Mention(heading, _without_bullet(line), line, direct=False)
+                if not line.lstrip().startswith(("- ", "* ", "• ", *"123456789")):
+                    heading = None  # only a list goes on
                 continue
-            below = _without_bullet(following)
-            short = len(uncited(below).split()) <= 8 and not following.lstrip().startswith(("#", "```"))
-            if short and below and not self.name(self._labelled(following)[0]) and ": " not in plain(below):
-                yield Mention(name, below, line + below, direct=False)
+            heading = None
+            for gap in _AFTER_PROSE.finditer(line) if ":" in line else ():
+                if name := self.name(gap[1]):
+                    yield from self._on_one_line(name, line[gap.end() :], "")
+                    break
 
     def _labelled(self, line: str) -> tuple[str, str]:
         line = _without_bullet(line)
@@ -87,17 +96,19 @@ class Layouts:
                 cell.strip()
                 for cell in re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|"))
             ]
-            for line in lines
-            if not (_RULE.fullmatch(line) and "--" in line)
+            for at, line in enumerate(lines)
+            if not (_RULE.fullmatch(line) and (at == 1 or "--" in line))
         ]
         if not rows:
             return
         across = [self.name(cell) for cell in rows[0]]
-        down = [row for row in rows if any(map(self.name, row[:2]))]
-        if any(across) and (sum(map(bool, across)) > len(down) or (len(down) == 1 and _has_header(lines))):
+        below = [row for row in rows[1:] if any(map(self.name, row[:2]))]
+        if any(across) and not below and len(rows) > 1:
             yield from self._across(across, rows)
+        elif _has_header(lines) and (not any(across) or "value" in map(name_key, rows[0][1:])):
+            yield from self._down(rows[0], below)
         else:
-            yield from self._down(rows[0] if _has_header(lines) and not any(across) else [], down)
+            yield from self._down([], rows[:1] * bool(across[0]) + below)
 
     def _across(self, names: list[str | None], rows: list[list[str]]) -> Iterator[Mention]:
         """A table with a column for each field."""
@@ -199,6 +210,11 @@ def _as_markers(cell: str) -> str:
 def _is_source(header: str) -> bool:
     key = name_key(header)
     return bool(_SOURCE_HEADER.match(key)) and key != "city"
+
+
+def _is_bare_value(line: str) -> bool:
+    text = uncited(plain(line[:2000]))
+    return len(text.split()) <= 9 and ": " not in text and not line.lstrip().startswith(("#", "```", "---"))
 
 
 def _has_header(lines: list[str]) -> bool:

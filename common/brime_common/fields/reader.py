@@ -1,13 +1,18 @@
 """From everything that an answer says of a field to one value with its sources, or the reason for none."""
 
+import re
 from collections.abc import Mapping, Sequence
+from datetime import date
+from decimal import Decimal
 from typing import NamedTuple
 
 from brime_common.display import one_line
 from brime_common.fields.citations import Citations, Source
 from brime_common.fields.layouts import Layouts, Mention
+from brime_common.fields.sameness import same_value
 from brime_common.fields.specs import Spec, Specs, Value
-from brime_common.fields.values import NoValue, read_value, same_value
+from brime_common.fields.spelling import DATES, QUANTITIES, amount, days, folded, plain, uncited
+from brime_common.fields.values import NoValue, read_value
 
 _MOST_MENTIONS = 100
 
@@ -20,7 +25,7 @@ class Reading(NamedTuple):
 
 def read_answer(answer: str, sources: Sequence[Source], specs: Specs, *, cut_off: bool) -> dict[str, Reading]:
     citations = Citations(answer, sources)
-    body = citations.body
+    body = citations.body.rpartition("</think>")[2]  # some models show their drafts
     if cut_off and not body.rstrip(" ").endswith(("]", "|", "}", "`")):
         body = body.rpartition("\n")[0]  # "48" may be the start of "48 billion"
     mentions: dict[str, list[Mention]] = {name: [] for name in specs}
@@ -30,10 +35,11 @@ def read_answer(answer: str, sources: Sequence[Source], specs: Specs, *, cut_off
 
 
 def read_extracted(
-    values: Mapping[str, object], specs: Specs, ours: dict[str, Reading]
+    values: Mapping[str, object], answer: str, sources: Sequence[Source], specs: Specs
 ) -> dict[str, Reading]:
-    """An extractor's values, validated. One that the answer also sets out gets the sources cited there."""
-    layouts = Layouts(specs)
+    """An extractor's values, validated, with the sources that the answer cites where it states each."""
+    ours = read_answer(answer, sources, specs, cut_off=False)
+    citations, layouts = Citations(answer, sources), Layouts(specs)
     given = {layouts.name(str(label)): value for label, value in values.items()}
     readings = {}
     for name, spec in specs.items():
@@ -41,10 +47,32 @@ def read_extracted(
             if name not in given:
                 raise NoValue("missing", "the extractor did not return it")
             value = read_value(name, spec, given[name])
-            readings[name] = Reading(value, ours[name].urls if same_value(value, ours[name].value) else ())
         except NoValue as problem:
             readings[name] = Reading(problem=str(problem))
+            continue
+        urls: Sequence[str] = citations.urls(written) if isinstance(written := given[name], str) else []
+        if not urls and same_value(value, ours[name].value):
+            urls = ours[name].urls
+        elif not urls and spec["type"] not in ("boolean", "choice"):  # such a word may be there by chance
+            urls = _cited_for(value, citations)
+        readings[name] = Reading(value, urls)
     return readings
+
+
+def _cited_for(value: Value, citations: Citations) -> list[str]:
+    """The sources of the first cited sentence that states a value."""
+    for sentence in re.split(r"\n|(?:(?<=\]\.|\d\])|(?<=[a-z]{3}\.)) (?=[A-Z*])", citations.body):
+        text = uncited(plain(sentence))
+        if isinstance(value, str):
+            stated = len(value) > 2 and folded(value) in folded(text)
+        elif isinstance(value, date):
+            stated = any(days(found[0]) == {value} for found in DATES.finditer(text))
+        else:
+            amounts = (amount(found) for found in QUANTITIES.finditer(DATES.sub("", text)))
+            stated = Decimal(str(value)) in amounts
+        if stated and (urls := citations.urls(sentence)):
+            return urls
+    return []
 
 
 def _agreed(name: str, spec: Spec, mentions: list[Mention], citations: Citations) -> Reading:

@@ -43,9 +43,10 @@ def with_fields(result: R, fields: Fields | None, extractor: Extractor | None = 
 
     specs = field_specs(fields)
     research: Any = result
-    readings = read_answer(research.answer, research.sources, specs, cut_off=research.partial)
-    if extractor is not None:
-        readings = read_extracted(_extracted(research, extractor), specs, readings)
+    if extractor is None:
+        readings = read_answer(research.answer, research.sources, specs, cut_off=research.partial)
+    else:
+        readings = read_extracted(_extracted(research, extractor), research.answer, research.sources, specs)
     problems = {name: reading.problem for name, reading in readings.items() if reading.problem}
     missing = [problem for problem in problems.values() if problem.startswith("missing")]
     if len(missing) == len(specs) and extractor is None and not research.partial:

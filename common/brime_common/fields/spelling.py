@@ -77,7 +77,7 @@ MONTH = (
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 DATE = rf"""(?<![A-Za-z\d])(?:
       \d{{4}}[-/.]\d\d?[-/.]\d\d? | \d{{4}}年[ ]?\d\d?月[ ]?\d\d?日
-    | \d\d?[-/.]\d\d?[-/.]\d{{4}} | \d\d?/\d\d?/\d\d
+    | \d\d?(?:[-/.]|[ ]/[ ])\d\d?(?:[-/.]|[ ]/[ ])\d{{4}} | \d\d?/\d\d?/\d\d
     | {_DAY}\.?[ -](?:of[ ])?{MONTH},?[ -]\d{{4}} | {MONTH}[ ](?:the[ ])?{_DAY}(?:,[ ]?|[ ])\d{{4}}
     | \d{{4}}[ -]{MONTH}[ -]\d\d?
     )(?!\d)"""
@@ -168,6 +168,7 @@ def days(spelling: str) -> frozenset[date]:
     from dateutil.parser import parse
 
     spelling = re.sub(r"(?i)[年月] ?|日|\bthe |\.(?= )", " ", spelling)
+    spelling = spelling.replace(" / ", "/")
     either_order = not spelling[:4].isdigit() and not any(map(str.isalpha, spelling))
     if either_order and not spelling[-4:].isdigit():  # 03/04/26: the century and the order are both open
         return frozenset({date.min, date.max})

@@ -9,6 +9,7 @@ from enum import Enum
 
 from brime_common.display import one_line
 from brime_common.fields.citations import MARKER
+from brime_common.fields.sameness import REMARK, text_key
 from brime_common.fields.specs import NUMBER_LIMITS, Spec, Value, name_key
 from brime_common.fields.spelling import (
     DATE,
@@ -19,7 +20,6 @@ from brime_common.fields.spelling import (
     amount,
     currency,
     days,
-    folded,
     plain,
     uncited,
 )
@@ -27,9 +27,10 @@ from brime_common.fields.spelling import (
 LONGEST_VALUE = 2_000
 
 _UNKNOWN = re.compile(
-    r"""\W*$ | (?:n/?a|null|nil|none|tb[adc]|unk|nan)\W*(?:$|[(;,–—]|\s-)
+    r"""\W*$ | (?:n/?a|null|nil|none|tb[adc])\W*(?:$|[(;,–—]|\s-)
     | (?:(?:currently|still|value|data|information|it|is)\ ){0,3}
-      (?: unknown|unclear|unavailable|undisclosed|unspecified|undetermined|unconfirmed|unreported|uncertain
+      (?: unknown(?!\ (?-i:[A-Z][a-z]))|unclear|unavailable|undisclosed|unspecified|undetermined|unconfirmed
+        | unreported|uncertain
         | not\ (?:(?:yet|publicly|explicitly|clearly|been)\ ){0,2}
           (?:known|available|disclosed|specified|stated|found|reported|provided|given|mentioned|applicable
             |announced|confirmed|determined|clear|in\ the\ sources)
@@ -37,10 +38,9 @@ _UNKNOWN = re.compile(
         | (?:could\ not|cannot|can't|unable\ to)\ (?:be\ )?(?:determine|f[io]u?nd|verif|confirm)\w*
         | insufficient\ \w+|(?:the\ )?sources\ (?:do\ not|don't)\ \w+
         | to\ be\ (?:announced|determined|confirmed)
-      )\b(?!\ (?-i:[A-Z][a-z]))""",
+      )\b""",
     re.VERBOSE | re.IGNORECASE,
 )
-_REMARK = re.compile(r" ?\([^()]*\)")
 _DOUBT = re.compile(r"\b(?:or|vs|versus|others?|another|either|disputed|conflict\w*|range[sd]?)\b", re.I)
 _WHEN = re.compile(
     r"\b(?i:as[ ](?:of|at)|in|on|for|since|at)[ ]"
@@ -60,10 +60,18 @@ _BOUND = re.compile(
 )
 _ALTERS_A_NUMBER = re.compile(
     r"\b(?:loss|deficit|decline|decrease|drop|down|lower|negative|dozen|half|thirds?|quarters|not|bps"
-    r"|\w*illi(?:on|ard)\w*|thousands?|hundreds?)\b|^(?:[^\s.,;:)/a-zA-Z$€£¥円元人社件°×-]|(?:s|st|nd|rd|th)\b)",
+    r"|\w*illi(?:on|ard)\w*|(?:m|b|tr)ill|thousands?|hundreds?)\b|^(?:[^\s.,;:)/a-zA-Z$€£¥円元人社件°×-]|(?:s|st|nd|rd|th)\b)",
     re.IGNORECASE,
 )
 _COMPARISONS = dict(zip(NUMBER_LIMITS, (operator.ge, operator.le, operator.gt, operator.lt), strict=True))
+_UNITS = SCALES | {"bn": 9, "mn": 6}
+_DOLLARS = {
+    "Canadian": "CAD",
+    "Australian": "AUD",
+    "Hong Kong": "HKD",
+    "Singapore": "SGD",
+    "New Zealand": "NZD",
+}
 _BOOLEANS = {"yes": True, "true": True, "y": True, "no": False, "false": False, "n": False}
 
 
@@ -90,41 +98,13 @@ def read_value(name: str, spec: Spec, written: object) -> Value:
             return _boolean(text)
         case "choice":
             return _choice(spec, text)
-    if isinstance(written, bool) or re.fullmatch(r"<[^<>]*>", text):
+    if isinstance(written, bool) or text == "<text>":
         raise NoValue("invalid", "not text", text)
     if re.fullmatch(
-        r"(?:[Ee]ither )?(?:[A-Z][\w.'-]*+ ){1,4}or(?: [A-Z][\w.'-]*+){1,4}", _REMARK.sub("", text)
+        r"(?:[Ee]ither )?(?:[A-Z][\w.'-]*+ ){1,4}or(?: [A-Z][\w.'-]*+){1,4}", REMARK.sub("", text)
     ):
         raise NoValue("ambiguous", "two different values", text)
     return text
-
-
-def same_value(old: Value, new: Value) -> bool:
-    """Whether two values are one, however each is spelled."""
-    if not isinstance(old, str) or not isinstance(new, str) or old == new:
-        return old == new
-    if ("(" in old) != ("(" in new):  # a remark that only one of them makes
-        old, new = _REMARK.sub("", old), _REMARK.sub("", new)
-    return _text_key(old) == _text_key(new)
-
-
-def _text_key(text: str) -> str:
-    text = DATES.sub(lambda found: " ".join(map(str, sorted(days(found[0])))) or found[0], plain(text))
-    text = QUANTITIES.sub(_quantity_key, text)
-    text = folded(text).replace("&", " and ")
-    text = re.sub(
-        r"^(?:the|dr|mrs?|ms|prof|sir)\b\.? |,? (?:inc|corp|corporation|ltd|limited|llc|plc)\.?$", "", text
-    )
-    return name_key(text) + "".join(re.findall(r"[+#<>%]|(?<=\b[a-z])-$", text))
-
-
-def _quantity_key(quantity: re.Match[str]) -> str:
-    if (number := amount(quantity)) is None or (
-        (quantity["digits"] or "").endswith("0") and "." in quantity[0]
-    ):
-        return quantity[0].replace(".", "point")  # version 3.10 is not version 3.1
-    digits = f"{number.normalize():f}".replace("-", "minus").replace(".", "point")
-    return f"{currency(quantity['currency'] or '') or ''}{digits}{'%' if quantity['percent'] else ''}"
 
 
 def _as_text(written: object) -> str:
@@ -148,28 +128,28 @@ def _as_text(written: object) -> str:
         rest = uncited(text[marker.start() :])
         if re.match(r"[.–—]|- |, (?:who|which|as|according|per)\b", rest) and not _DOUBT.search(rest):
             text = text[: marker.start()] if not re.match(r"[–—-] ?\W?\d", rest) else text
-    text = re.sub(r" ?\((?:(?i:sources?|see|via)\b|\[[^\[\]]*\]\(|https?:).*\)\.?$", "", text)
+    text = re.sub(r" ?(?<!\])\((?:(?i:sources?|see|via)\b|\[[^\[\]]*\]\(|https?:).*\)\.?$", "", text)
     text = uncited(text).rstrip(",; ")
     if text.endswith(".") and not re.search(r"(?:\b(?:Inc|Corp|Co|Ltd|Jr|Sr)|\.\w)\.$", text):
         text = text[:-1]
-    return text[1:-1].strip() if re.fullmatch(r'["“][^"“”]*["”]|\'[^\']*\'', text) else text
+    return text[1:-1].strip() if re.fullmatch(r'<(?!text>)[^<>]*>|["“][^"“”]*["”]|\'[^\']*\'', text) else text
 
 
 def _without_remarks(text: str) -> str:
-    if any(_DOUBT.search(remark) for remark in _REMARK.findall(text)):
+    if any(_DOUBT.search(remark) for remark in REMARK.findall(text)):
         raise NoValue("ambiguous", "more than one value", text)
-    return _REMARK.sub("", text).strip()
+    return REMARK.sub("", text).strip()
 
 
 def _number(name: str, written: str) -> Decimal:
     if re.match(r"\W{0,3}\(\W?[\d.,]+[^()]{0,12}\)", written):
         raise NoValue("ambiguous", "brackets may mean a negative number", written)
     text = re.sub(r"^(?:–|(?i:minus|negative) )(?=\W?\d)", "-", _WHEN.sub("", _without_remarks(written)))
-    found = list(QUANTITIES.finditer(text))
-    found = [each for each in found if not text.endswith(" per ", 0, each.start())]  # a rate per 1,000
+    found = [each for each in QUANTITIES.finditer(text) if not text.endswith(" per ", 0, each.start())]
     if not found:
         raise NoValue("invalid", "not a number", written)
-    before, after = text[: found[0].start()], text[found[0].end() :]
+    quantity = found[0]
+    before, after = text[: quantity.start()], text[quantity.end() :]
     if _BOUND.search(before) or re.match(
         r" ?(?:[+±]|or (?:more|less|fewer|higher|lower)|and (?:up|above))", after
     ):
@@ -180,25 +160,28 @@ def _number(name: str, written: str) -> Decimal:
         raise NoValue("ambiguous", "more than one number", written)
     if not _ROUGHLY.fullmatch(before):
         raise NoValue("invalid", "not a plain number", written)
+
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    asked = {currency(word) for word in words} - {None}
-    # A bare $ is any country's dollar, and ¥ is the yen or the yuan.
-    symbol = (found[0]["currency"] or "").strip()
-    named = {currency(word) for word in after.split()[:2]} - {None}
-    given = named or {"$": {"USD", "CAD", "AUD", "HKD", "SGD", "NZD", "MXN"}, "¥": {"JPY", "CNY"}}.get(symbol)
-    given = given or {currency(symbol)} - {None}
-    if re.match(r" (?:Canadian|Australian|Hong Kong|Singapore|New Zealand|Taiwan) dollar", after):
-        given = {after.split()[0][0] + code[1:] for code in map(str, asked)} - {"USD"} or {"other"}
-    if asked and given and not asked & given:
+    asked, given = set(filter(None, map(currency, words))), _currencies(quantity["currency"] or "", after)
+    if asked and given and asked.isdisjoint(given):
         raise NoValue("invalid", "in another currency", written)
-    number = amount(found[0], money=bool(asked or given))
+    number = amount(quantity, money=bool(asked or given))
     scaled_in_remark = re.search(r"\((?:in )?(?:\S{1,3} )?(?:thousand|[mb]illion)s?\b", written)
-    if number is None or _ALTERS_A_NUMBER.search(after) or scaled_in_remark:
+    dotted_euros = "EUR" in given and re.search(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}$", quantity[0])
+    if number is None or _ALTERS_A_NUMBER.search(after) or scaled_in_remark or dotted_euros:
         raise NoValue("ambiguous", "it can be read as more than one number", written)
     # The field revenue_millions counts in millions, whether the answer says "48" or "48 million".
-    scales = SCALES | {"bn": 9, "mn": 6}
-    unit = next((scales[word] for word in (word.removesuffix("s") for word in words) if word in scales), 0)
-    return number.scaleb(-unit) if found[0]["scale"] and "per" not in words else number
+    unit = next(filter(None, (_UNITS.get(word.removesuffix("s")) for word in words)), 0)
+    return number.scaleb(-unit) if quantity["scale"] and "per" not in words else number
+
+
+def _currencies(symbol: str, after: str) -> set[str]:
+    """The currencies that an amount may be in. A bare $ is any dollar, and ¥ the yen or the yuan."""
+    if country := re.match(rf" ({'|'.join(_DOLLARS)}) dollar", after):
+        return {_DOLLARS[country[1]]}
+    named = set(filter(None, map(currency, after.split()[:2])))
+    shared = {"$": {"USD", *_DOLLARS.values()}, "¥": {"JPY", "CNY"}}.get(symbol.strip())
+    return named or shared or set(filter(None, [currency(symbol)]))
 
 
 def _within_limits(spec: Spec, number: Decimal) -> int | float:
@@ -261,7 +244,7 @@ def _boolean(written: str) -> bool:
 def _choices_named(spec: Spec, text: str) -> list[str]:
     choices: list[str] = spec["choices"]
     exact = [choice for choice in choices if choice.casefold() == text.casefold()]
-    alike = exact or [choice for choice in choices if _text_key(choice) == _text_key(text)]
+    alike = exact or [choice for choice in choices if text_key(choice) == text_key(text)]
     return alike if len(alike) == 1 else []
 
 
@@ -274,7 +257,7 @@ def _choice(spec: Spec, written: str) -> str:
         raise NoValue("invalid", f"not one of {one_line(', '.join(spec['choices']), 80)}", written)
     listed = {
         choice
-        for part in re.split(r"[,;] ", _REMARK.sub("", written))
+        for part in re.split(r"[,;] ", REMARK.sub("", written))
         for choice in _choices_named(spec, part)
     }
     if len(listed) > 1:
