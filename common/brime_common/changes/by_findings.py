@@ -3,16 +3,17 @@
 A difference that the rules can name is `facts`. One that they can only suspect is `unsure`.
 """
 
+import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from brime_common.changes.models import Finding, FindingChange, Op
 from brime_common.changes.questions import Question, Sort
 from brime_common.changes.reading import Candidate, Reading
 from brime_common.changes.sentences import Sentence
-from brime_common.changes.statements import Difference, additions, opposed, reversals
+from brime_common.changes.statements import Difference, additions, opposed, reversals, unlisted
 from brime_common.changes.words import FUNCTION_WORDS, STANCES, stems
 from brime_common.fields.citations import Citations
 
@@ -97,8 +98,8 @@ def _differences(was: Reading, now: Reading, question: Question) -> Iterator[Dif
             yield from reversals(was, now, question)
             yield from _leads(was.lead, now.lead, was, now, question)
         if question.has_several_findings:
-            yield from additions(was, now, question)
-            yield from (Difference(each.new, None) for each in additions(now, was, question))
+            yield from (Difference(None, side) for side in unlisted(now, was, question))
+            yield from (Difference(side, None) for side in unlisted(was, now, question))
 
 
 def _asked_for(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
@@ -205,7 +206,7 @@ def _leads(
                 if word not in STANCES or not other.lead or not other.lead.stances
             ]
         )
-        - stems(list(other.words))
+        - stems(other.words)
         - question.stems
         for sentence, other in ((old, now), (new, was))
     ]
@@ -226,20 +227,26 @@ def _side(reading: Reading, best: Candidate | None = None) -> tuple[Sentence, st
         return reading.refusal, ""
     if best := best or reading.main:
         return best.sentence, best.value
-    return reading.lead and (reading.lead, reading.lead.stance)
+    return (reading.lead, reading.lead.stance) if reading.lead else None
 
 
 def _figures(findings: list[Finding | None]) -> list[str]:
     return list(dict.fromkeys(each.value for each in findings if each and any(map(str.isdigit, each.value))))
 
 
+def _same_start(old: list[str], new: list[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, old, new)))
+
+
 def _word_diff(change: FindingChange) -> list[tuple[Op, str]]:
-    """Of the two sentences. Their length is bounded, and so is the work."""
-    old, new = (
-        [f"{word} " for word in each.sentence.split()] if each else [] for each in (change.old, change.new)
-    )
-    pieces: list[tuple[Op, str]] = []
-    for tag, old_start, old_end, start, end in SequenceMatcher(None, old, new).get_opcodes():
-        was, now = "".join(old[old_start:old_end]), "".join(new[start:end])
-        pieces += [("same", now)] if tag == "equal" else [("dropped", was), ("added", now)]
-    return [(op, text) for op, text in pieces if text]
+    """The words that both sentences start and end with, and what lies between."""
+    old, new = (re.findall(r"\S+ ?", each.sentence) if each else [] for each in (change.old, change.new))
+    head = _same_start(old, new)
+    tail = _same_start(old[head:][::-1], new[head:][::-1])
+    pieces: list[tuple[Op, list[str]]] = [
+        ("same", new[:head]),
+        ("dropped", old[head : len(old) - tail]),
+        ("added", new[head : len(new) - tail]),
+        ("same", new[len(new) - tail :]),
+    ]
+    return [(op, "".join(words)) for op, words in pieces if words]

@@ -31,8 +31,10 @@ _FIGURE = re.compile(
     re.VERBOSE,
 )
 # Trying that pattern everywhere is slow, so this one finds the places where a figure can start.
-_TOKEN = re.compile(r"https?://\S++|[A-Za-z]++|[-+.$€£¥₹₩]|\d++")
 _OPENERS = {*NUMBER_WORDS, *MONTHS, *(month[:3] for month in MONTHS), "sept"}
+_START = re.compile(
+    r"https?://\S++|[-+.$€£¥₹₩]|\d++|[A-Z][A-Za-z]*+|[ (](?=ze|one|t[wehr]|f[oi]|s[ie][xv]|e[il]|ni)"
+)
 _CAPITAL = "A-ZÀ-ÖØ-ÞĀ-ŽȘȚΑ-ΩА-Я"
 _PROPER = rf"[{_CAPITAL}](?:[\w&]|['.-](?=\w))*+(?:(?<=\b[A-Z])\.)?"
 _NAME = re.compile(
@@ -125,11 +127,12 @@ def _figures(text: str, question: Question) -> list[Claim]:
     found, end = [], 0
     if verdict := _VERDICT.match(text):
         found.append(Claim("verdict", verdict[1], verdict.start(1), frozenset({verdict[1][0].lower()})))
-    for token in _TOKEN.finditer(text):
+    for token in _START.finditer(f" {text}"):
         word = token[0]
         if word.isalpha() and not (word.lower() in _OPENERS or (len(word) <= 3 and word.isupper())):
             continue
-        if token.start() < end or not (match := _FIGURE.match(text, token.start())):
+        start = token.start() - (word not in (" ", "("))
+        if start < end or not (match := _FIGURE.match(text, start)):
             continue
         end = match.end()
         before, after = text[max(0, match.start() - 45) : match.start()], text[end : end + 40]

@@ -1,6 +1,7 @@
 """What a question asks for, and what it already says, which an answer cannot have found."""
 
 import re
+from decimal import Decimal
 from typing import Literal
 
 from brime_common.changes.words import DOWN, STANCES, stems, words
@@ -16,7 +17,7 @@ _MEASURE = re.compile(
 )
 # The words that can open a question. Each group is named for what it asks.
 _ASKS = re.compile(
-    r"""\b(?:
+    r"""(?<![a-z])(?=[whtdesnliac])(?:
       (?P<open>what(?:'s|\ is|\ are|\ has|\ have)?
         \ (?:new|happening|going\ on|happened|changed|the\ latest(?=\ (?:on|at|from|with|about|in)\b))
         | why | tell\ me\ about | describe | explain | summari[sz]e | how\ (?:is|are|has|have|do|does|did))
@@ -41,10 +42,14 @@ class Question:
         self.text = " ".join(plain(text[:_LONGEST]).split())
         self.lower = self.text.lower()
         self.words = set(words(self.text))
-        self.stems = stems(list(self.words))
+        self.stems = stems(self.words)
         self.initials = "".join(word[0] if word[0].isupper() else " " for word in self.text.split()[1:])
-        has_numbers = re.search(r"\d", self.text) or not self.words.isdisjoint(NUMBER_WORDS)
-        self.numbers = {amount(found) for found in QUANTITIES.finditer(self.text)} if has_numbers else set()
+        starts = (figure.start() for figure in re.finditer(r"[$€£]?\d[\d.,]*+", self.text))
+        found = filter(None, (QUANTITIES.match(self.text, start) for start in starts))
+        self.numbers = {
+            *map(amount, found),
+            *(Decimal(NUMBER_WORDS[n]) for n in self.words & NUMBER_WORDS.keys()),
+        }
 
         asked = _asked(self.lower)
         self.sorts: list[Sort] = [sort for sort in ("number", "date", "name", "verdict") if sort in asked]

@@ -2,18 +2,19 @@
 
 import re
 from collections import defaultdict
-from heapq import nlargest
 from typing import NamedTuple
 
 from brime_common.changes.claims import Claim
 from brime_common.changes.questions import Question, Sort
 from brime_common.changes.sentences import Sentence, lazy, sentences
-from brime_common.changes.words import NEGATION, STANCES, figures, stems, words
+from brime_common.changes.words import NEGATION, STANCES, figures, stems, word_set, words
 from brime_common.fields.citations import URL
 
-_SENTENCES_WEIGHED = 12
+_SENTENCES_WEIGHED = 10
 _SENTENCES_READ = 6
 _MOST_ALIKE = 30  # sentences searched for one figure, which keeps the search linear
+_DENIALS = {"no", "not", "t", "cannot", "none", "nobody", "unable", "impossible", "insufficient", "unknown"}
+_DENIALS |= {"premise", "clarify", "clarification"}
 _NO_ANSWER = re.compile(
     r"(?:can ?not|can't|could not|couldn't|unable to|not (?:able|possible) to|impossible to) (?:\w+ ){0,2}"
     r"(?:determin|giv|provid|find|found|comput|calculat|locat|confirm|answer|identif|verif|establish|say)"
@@ -90,12 +91,15 @@ class Reading:
 
     @lazy
     def words(self) -> set[str]:
-        return set(words(URL.sub("", self._body) if "://" in self._body else self._body))
+        return word_set(URL.sub("", self._body) if "://" in self._body else self._body)
 
     @lazy
     def refusal(self) -> Sentence | None:
         """The opening sentence, if it says that it has no answer, or that there is none."""
-        return next((each for each in self.sentences[:1] if _NO_ANSWER.search(each.text.lower())), None)
+        for sentence in self.sentences[:1]:
+            if not _DENIALS.isdisjoint(sentence.words) and _NO_ANSWER.search(sentence.text.lower()):
+                return sentence
+        return None
 
     @lazy
     def main(self) -> Candidate | None:
@@ -199,8 +203,10 @@ class Reading:
 
     @lazy
     def _likeliest(self) -> list[Sentence]:
-        prominent = nlargest(_SENTENCES_WEIGHED, self.sentences, key=lambda s: s.prominence + ("**" in s.raw))
-        return nlargest(_SENTENCES_READ, prominent, key=_promise)
+        prominent = self.sentences
+        if len(prominent) > _SENTENCES_WEIGHED:
+            prominent = sorted(prominent, key=lambda each: -each.prominence - ("**" in each.raw))
+        return sorted(prominent[:_SENTENCES_WEIGHED], key=_promise, reverse=True)[:_SENTENCES_READ]
 
     @lazy
     def _sentences_by_figure(self) -> dict[str, list[Sentence]]:

@@ -4,7 +4,7 @@ Most sentences of an essay are never read closely, so all but the text of one is
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from brime_common.changes.claims import Claim, claims
@@ -65,7 +65,6 @@ class Sentence:
     def __init__(self, raw: str, question: Question) -> None:
         self.raw = raw
         self._question = question
-        self._claims: dict[bool, list[Claim]] = {}
 
     @lazy
     def key(self) -> str:
@@ -130,15 +129,18 @@ class Sentence:
 
     @lazy
     def claims(self) -> list[Claim]:
-        return sorted(self.claims_of("name") + self._read(names=False), key=lambda claim: claim.start)
+        return sorted(self._names + self._figures, key=lambda claim: claim.start)
 
     def claims_of(self, sort: Sort) -> list[Claim]:
-        return [claim for claim in self._read(names=sort == "name") if claim.sort == sort]
+        return self._names if sort == "name" else [claim for claim in self._figures if claim.sort == sort]
 
-    def _read(self, *, names: bool) -> list[Claim]:
-        if names not in self._claims:
-            self._claims[names] = claims(self.text, self._question, names=names)
-        return self._claims[names]
+    @lazy
+    def _names(self) -> list[Claim]:
+        return claims(self.text, self._question, names=True)
+
+    @lazy
+    def _figures(self) -> list[Claim]:
+        return claims(self.text, self._question, names=False)
 
 
 def sentences(body: str, question: Question) -> list[Sentence]:
@@ -159,8 +161,10 @@ def sentences(body: str, question: Question) -> list[Sentence]:
         for raw in _split(line[bullet.end() :] if bullet else line.lstrip("# "), whole=is_row):
             sentence = Sentence(raw, question)
             found.append(sentence)
-            label = raw[: raw.find(":", 0, 120) + 1].partition("(")[0][:50]
-            concludes = bool(_CONCLUDES.search(label.lower())) if label else raw.startswith(_THEREFORE)
+            if (colon := raw.find(":", 0, 120)) > 0:
+                concludes = bool(_CONCLUDES.search(raw[: min(colon, 50)].partition("(")[0].lower()))
+            else:
+                concludes = raw.startswith(_THEREFORE)
             if prose < 3 and raw.rstrip("* ").endswith(("?", question.text or "?")):
                 sentence.echoes, sentence.prominence = True, -6
                 continue
@@ -188,13 +192,17 @@ def _is_heading(line: str, *, first: bool) -> bool:
     return bool(titled) and not re.search(r"\d|: *\S", line.rstrip("*"))
 
 
-def _split(line: str, *, whole: bool) -> Iterator[str]:
-    start = 0
-    for end in [*(() if whole else map(re.Match.end, _END.finditer(line))), len(line)]:
+def _split(line: str, *, whole: bool) -> list[str]:
+    ends = [] if whole else [end.end() for end in _END.finditer(line)]
+    if not ends and len(line) <= _LONGEST:
+        return [line] if line else []
+    pieces, start = [], 0
+    for end in [*ends, len(line)]:
         while end - start > _LONGEST:
             cut = line.rfind(" ", start + _LONGEST // 2, start + _LONGEST) + 1 or start + _LONGEST
-            yield line[start:cut]
+            pieces.append(line[start:cut])
             start = cut
         if start < end:
-            yield line[start:end]
+            pieces.append(line[start:end])
         start = end
+    return pieces

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from brime_common.changes.claims import Claim
 from brime_common.changes.questions import Question
 from brime_common.changes.reading import Reading
 from brime_common.changes.sentences import Sentence
-from brime_common.changes.words import NEGATION, STANCES, stems, words
+from brime_common.changes.words import NEGATION, STANCES, stems
 
 _COMMON = (
     12  # a word in more sentences than this does not help to pair them, and would make pairing quadratic
@@ -35,41 +36,37 @@ def opposed(old: Sentence, new: Sentence) -> Difference | None:
 def reversals(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
     """Sentences that are much as they were, but for a side taken, a name or a figure that matters."""
     old_only, new_only = _unshared(was, now), _unshared(now, was)
+    # The fewer sentences differ, the less likely it is that a difference is only wording.
     near_copy = len(new_only) <= max(1, len(now.sentences) // 2)
-    if not (near_copy or question.is_open or question.has_several_findings):
+    one_edit = len(new_only) <= 1 + len(now.sentences) // 10
+    all_matters = question.is_open or question.has_several_findings
+    if not (near_copy or all_matters):
         # In an answer written anew, only a word that has changed sides is worth a search.
-        turned = _turned(was, now)
-        old_only, new_only = (
-            [s for s in each if turned and not turned.isdisjoint(s.words)] for each in (old_only, new_only)
-        )
+        if not (turned := _turned(was, now)):
+            return
+        old_only = [sentence for sentence in old_only if not turned.isdisjoint(sentence.words)]
+        new_only = [sentence for sentence in new_only if not turned.isdisjoint(sentence.words)]
     for old, new in _pairs(old_only, new_only):
-        figures_matter = (
-            question.is_open or question.has_several_findings or new.relevance >= 0.8 <= old.relevance
-        )
-        likeness = _likeness(old, new) if _may_be_alike(old, new) else 0
+        likeness = _likeness(old, new)
         if likeness < 0.6:
             continue
-        gone, come = _surplus(old, new), _surplus(new, old)
-        swaps = [(a, b) for b in come for a in gone if a.sort == b.sort]
-        renamed = [(a, b) for a, b in swaps if a.sort == "name"]
-        if not renamed and (difference := opposed(old, new)):
+        gone = _surplus(old, new)
+        swaps = [(a, b) for b in _surplus(new, old) for a in gone if a.sort == b.sort]
+        if not any(a.sort == "name" for a, _ in swaps) and (difference := opposed(old, new)):
             yield difference
-        elif likeness >= 0.8 and not swaps and _negated(old, new) and len(old.stems ^ new.stems) <= 2:
+        elif likeness >= 0.8 and not swaps and _negated(old, new):
             yield Difference((old, ""), (new, ""), certain=old.stems == new.stems)
         if not swaps and old.words == new.words and question.is_open:  # the same figures, for other things
-            swaps = [
-                (a, b)
-                for a, b in zip(old.claims, new.claims, strict=False)
-                if not (a.aside or a.agrees_with(b))
-            ]
+            in_order = zip(old.claims, new.claims, strict=False)
+            swaps = [(a, b) for a, b in in_order if not (a.aside or a.agrees_with(b))]
         for a, b in swaps:
             if a.sort == "name":
-                matters = not (a.doubtful and b.doubtful and not near_copy) and not b.parts <= was.words
+                matters = (near_copy or not (a.doubtful and b.doubtful)) and not was.states(b)
                 matters = matters and (question.is_open or (likeness >= 0.8 and not new.is_row))
-            elif question.is_open or question.has_several_findings:
-                matters = len(new_only) <= 1 + len(now.sentences) // 10 or _is_notable(b, new, question)
-            else:
-                matters = figures_matter and near_copy and a.sort in question.sorts and not new.leads
+            elif all_matters:
+                matters = one_edit or _is_notable(b, new)
+            else:  # a side figure, unless its sentence restates the question
+                matters = near_copy and a.sort in question.sorts and new.relevance >= 0.8 and not new.leads
             if matters:
                 yield Difference((old, a.text), (new, b.text), certain=question.is_open or near_copy)
                 break
@@ -77,47 +74,41 @@ def reversals(was: Reading, now: Reading, question: Question) -> Iterator[Differ
 
 def additions(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
     """Sentences with a name, a notable figure or a turn of events that is nowhere in the old answer."""
-    new_only = _unshared(now, was)
     only_added = not _unshared(was, now)
-    known = was.words
-    known_stems = stems(list(known))
-    sides = {STANCES[word] for word in known & STANCES.keys()}
-    opening = {
-        id(sentence)
-        for sentence in now.sentences[:12]
-        if sentence.leads or sentence.is_item or sentence.is_row
-    }
-    for sentence in new_only:
-        if not (question.is_open or id(sentence) in opening):
-            continue
-        novel = [
-            claim.text
-            for claim in sentence.claims
-            if not (claim.given or claim.aside or claim.compared or was.states(claim))
-            and (
-                question.is_open
-                or claim.sort in question.sorts
-                or (claim.sort == "name" and not question.sorts)
-            )
-            and (
-                not claim.doubtful or claim.text in now.mid_sentence or not question.is_open
-                if claim.sort == "name"
-                else _is_notable(claim, sentence, question)
-            )
-        ]
-        if question.is_open and not novel:
-            unheard = len(sentence.stems - known_stems - question.stems)
-            turns = any(STANCES[word] not in sides for word in STANCES.keys() & sentence.words)
-            on_subject = only_added or sentence.relevance > 0 or (turns and sentence.leads)
-            if on_subject and unheard >= max(
-                3 - turns - only_added, 0.6 * len(sentence.stems - question.stems)
-            ):
-                novel = [""]
-        if novel:
-            yield Difference(None, (sentence, novel[0]))
+    known = stems(was.words) | question.stems
+    sides = {STANCES[word] for word in was.words & STANCES.keys()}
+    for sentence in _unshared(now, was):
+        unheard = len(sentence.stems - known)
+        turns = any(STANCES[word] not in sides for word in STANCES.keys() & sentence.words)
+        on_subject = only_added or sentence.relevance > 0 or (turns and sentence.leads)
+        if novel := next((each for each in sentence.claims if _is_novel(each, sentence, was, now)), None):
+            yield Difference(None, (sentence, novel.text))
+        elif on_subject and unheard >= max(
+            3 - turns - only_added, 0.6 * len(sentence.stems - question.stems)
+        ):
+            yield Difference(None, (sentence, ""))
 
 
-def _is_notable(claim: Claim, sentence: Sentence, question: Question) -> bool:
+def unlisted(one: Reading, other: Reading, question: Question) -> Iterator[tuple[Sentence, str]]:
+    """What the opening of one answer lists, and the other answer lacks."""
+    for sentence in one.sentences[:12]:
+        for sort in (
+            question.sorts or ["name"] if sentence.leads or sentence.is_item or sentence.is_row else []
+        ):
+            for claim in sentence.claims_of(sort):
+                if not (claim.given or claim.aside or claim.compared or other.states(claim)):
+                    yield sentence, claim.text
+
+
+def _is_novel(claim: Claim, sentence: Sentence, was: Reading, now: Reading) -> bool:
+    if claim.given or claim.aside or claim.compared:
+        return False
+    if claim.sort == "name":
+        return not was.states(claim) and (not claim.doubtful or claim.text in now.mid_sentence)
+    return _is_notable(claim, sentence) and not was.states(claim)
+
+
+def _is_notable(claim: Claim, sentence: Sentence) -> bool:
     """Whether it is more than a side figure: money, a share, a full date, or one that is made much of."""
     if claim.doubtful:
         return False
@@ -151,14 +142,10 @@ def _pairs(old: list[Sentence], new: list[Sentence]) -> Iterator[tuple[Sentence,
     for at, sentence in enumerate(old):
         for stem in sentence.stems:
             places[stem].append(at)
+    rare = {stem: at for stem, at in places.items() if len(at) <= _COMMON}
     scored = []
     for position, sentence in enumerate(new):
-        shared = Counter(
-            at
-            for stem in sentence.stems
-            if len(places.get(stem, ())) <= _COMMON
-            for at in places.get(stem, ())
-        )
+        shared = Counter(chain.from_iterable(map(rare.__getitem__, sentence.stems & rare.keys())))
         for at, count in shared.items():
             share = count / (len(sentence.stems) + len(old[at].stems))
             if share >= 0.15:
@@ -177,18 +164,11 @@ def _negated(old: Sentence, new: Sentence) -> bool:
     )
 
 
-def _may_be_alike(old: Sentence, new: Sentence) -> bool:
-    """A quick test on the words in lower case, which spares most pairs a closer reading."""
-    was, now = ({word for word in each.words if word in each.raw} - STANCES.keys() for each in (old, new))
-    return 4 * len(was & now) >= len(was) + len(now) - 4
-
-
 def _likeness(old: Sentence, new: Sentence) -> float:
-    """How alike two sentences are, from 0 to 1, leaving out the claims and sides that may differ."""
-    claimed = [{word for claim in each.claims for word in words(claim.text)} for each in (old, new)]
-    open_to_change = claimed[0] ^ claimed[1]
+    """How alike two sentences are, from 0 to 1, leaving out the names and sides that may differ."""
+    shared = set(old.words).intersection(new.words)
     was, now = (
-        {"" if word in STANCES else word for word in each.words if word not in open_to_change}
+        {"" if word in STANCES else word for word in each.words if word in shared or word in each.raw}
         for each in (old, new)
     )
     return 2 * len(was & now) / (len(was) + len(now) or 1)

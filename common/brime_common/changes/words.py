@@ -1,6 +1,8 @@
 """The English that the rules know: function words, and words that take a side."""
 
 import re
+from collections.abc import Iterable
+from itertools import filterfalse
 
 from brime_common.fields.spelling import NUMBER_WORDS, folded
 
@@ -9,7 +11,7 @@ a about above according across after again against all also although among an an
 at based be because been before being below between both but by can could currently despite did do does
 during each either even every following for from further given had has have he her here his how however i if
 in including instead into is it its just let many may me meanwhile might more most much must my neither no
-nor not note now of on once one only or other our out over overall per please several she should since so
+nor not note now of on once one only or other our out over overall per please several s she should since so
 some still such than that the their them then there therefore these they this those though through thus to
 today under unless unlike until up upon us using very via was we were what when where whereas whether which
 while who whom whose why will with within without would yes yet you your
@@ -70,14 +72,23 @@ UP, DOWN = STANCES["rise"], STANCES["fall"]
 
 def words(text: str) -> list[str]:
     """In lower case, and without digits or accents."""
+    rough = _split(text)
+    if text.isascii() or all(map(str.isascii, rough)):
+        return rough
+    return [word for each in rough for word in ((each,) if each.isascii() else _WORD.findall(folded(each)))]
+
+
+def word_set(text: str) -> set[str]:
+    rough = set(_split(text))
+    return rough if text.isascii() else rough.union(words(" ".join(filterfalse(str.isascii, rough))))
+
+
+def _split(text: str) -> list[str]:
+    """Splitting bytes is several times faster than a pattern, which only words beyond ASCII then need."""
     if not text.isascii():
         for mark in "’“”‑–—\u00a0\u202f":
             text = text.replace(mark, " ")
-    # Splitting bytes is several times faster than a pattern, which only the other words need.
-    rough = text.encode(errors="replace").translate(_ASCII_LETTERS).decode().split()
-    if text.isascii():
-        return rough
-    return [word for each in rough for word in ((each,) if each.isascii() else _WORD.findall(folded(each)))]
+    return text.encode(errors="replace").translate(_ASCII_LETTERS).decode().split()
 
 
 def figures(text: str, its_words: list[str] | None = None) -> set[str]:
@@ -89,6 +100,6 @@ def figures(text: str, its_words: list[str] | None = None) -> set[str]:
     }
 
 
-def stems(some_words: list[str]) -> set[str]:
+def stems(some_words: Iterable[str]) -> set[str]:
     """The words that carry meaning, cut short so that their endings do not matter."""
-    return {word.removesuffix("s")[:6] for word in some_words if word not in FUNCTION_WORDS} - {""}
+    return {word.removesuffix("s")[:6] for word in some_words if word not in FUNCTION_WORDS}

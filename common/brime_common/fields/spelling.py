@@ -128,6 +128,8 @@ def folded(text: str) -> str:
 
 def amount(quantity: re.Match[str], *, money: bool = False) -> Decimal | None:
     """The number that a match of QUANTITY spells, or None if it could be either of two."""
+    if quantity[0].isdecimal():
+        return Decimal(quantity[0])
     if quantity["words"]:
         number = Decimal(
             sum(NUMBER_WORDS.get(word, 0) for word in re.split("[ -]", folded(quantity["words"])))

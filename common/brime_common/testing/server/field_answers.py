@@ -28,10 +28,10 @@ def block(values: Mapping[str, Value | None], cited: Mapping[str, int], dice: Ra
     if layout == "json":
         members = {name: {"value": value, "sources": [cited[name]]} for name, value in values.items()}
         return f"```json\n{json.dumps(members, indent=2, default=str, ensure_ascii=False)}\n```"
-    style = dice.choice([str, str.title, str.upper, str.capitalize])
+    style = dice.choice([None, str.title, str.upper, str.capitalize])
     rows = [
         (
-            name if style is str else style(name.replace("_", " ")),
+            style(name.replace("_", " ")) if style else name,
             "unknown" if value is None else spelled(value, dice, money=_symbol(name)),
             "" if value is None else f"[{cited[name]}]",
         )
