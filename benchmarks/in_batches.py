@@ -13,7 +13,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.in_clients import timed
 from benchmarks.rows import Row, print_table
 from brime_common.testing import BRIME_KEY, SimulatorProcess
 
@@ -45,7 +44,11 @@ def batch(sim, jobs, *, runs=1, dated=False, release=None, env=None, **options):
             | (env or {})
         )
         command = [sys.executable, "-c", f"from benchmarks.in_batches import measure; measure{given}"]
-        output, _, _, peak_mb = timed(command, env | ({"PYTHONPATH": release} if release else {}))
+        env |= {"PYTHONPATH": release} if release else {}
+        with tempfile.NamedTemporaryFile("r") as usage:  # a child's peak memory starts at its parent's size
+            timed = [sys.executable, "-S", "-m", "benchmarks.timed", usage.name]
+            output = subprocess.check_output([*timed, *command], cwd=ROOT, env=env)
+            peak_mb = float(usage.read().split()[-1])
     figures = json.loads(output)
     last = figures[-max(1, runs // 10) :]  # the runs with the longest history
     wall, cpu, summary = (sum(column) / len(last) for column in zip(*last, strict=True))
@@ -72,7 +75,7 @@ def widening(sim, releases, full):
 
 
 def ledger(sim, releases, full):
-    for seconds in (0.001, 2) if full else (0.001,):
+    for seconds in (0.001, 2) if full else (1,):
         for who in ("ours", "ours, ledger"):
             prepare(sim, seconds)
             with tempfile.TemporaryDirectory() as folder:
