@@ -8,7 +8,7 @@ import asyncio
 import copy
 import time
 import uuid
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
 from brime_common.batch import format1
 from brime_common.batch.ending import incomplete
@@ -38,7 +38,7 @@ class Batch:
 
     def __init__(self, questions: Any, result_path: Any, **keywords: Any) -> None:
         defaults = self._configure(result_path, keywords)
-        self.questions = self._checked(checked_list(questions, self.options, defaults))
+        self._take(checked_list(questions, self.options, defaults))
 
     @classmethod
     def open(cls, result_path: Any, *, list_digest: str | None = None, **keywords: Any) -> Self:
@@ -65,20 +65,14 @@ class Batch:
                 f"result_path: this process does not see the questions of {store.folder.address(store.run)}. "
                 "Check the run's name. Between machines, use an object store or a shared volume."
             )
-        batch.questions = batch._checked(questions)
+        batch._take(questions)
         return batch
-
-    @property
-    def digest(self) -> str:
-        """Equal for equal lists."""
-        return self.questions.digest
 
     def named(self, run: str) -> Self:
         """The same batch under another run name."""
         batch = copy.copy(self)
-        batch.options = cast(
-            BatchOptions, {**self.options, "run": checked_keywords(BatchOptions, {"run": run})["run"]}
-        )
+        batch.options = self.options.copy()
+        batch.options["run"] = checked_keywords(BatchOptions, {"run": run})["run"]
         batch._store = ResultStore(self._store.folder, batch.options["run"])
         return batch
 
@@ -150,10 +144,11 @@ class Batch:
         )
         return {name: value for name, value in defaults.items() if value is not None}
 
-    def _checked(self, questions: QuestionList) -> QuestionList:
+    def _take(self, questions: QuestionList) -> None:
         if "extractor" in self.options and not questions.fields:
             raise InvalidInput("extractor: needs fields, which name the values that it returns")
-        return questions
+        self.questions = questions
+        self.digest = questions.digest  # equal for equal lists
 
     def _require_ownership(self) -> None:
         if reason := refusal(self._store, self.questions, self._caller):

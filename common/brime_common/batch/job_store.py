@@ -25,10 +25,8 @@ class QuestionStore(Store):
         return entry.record if entry else None
 
     async def load_outcome(self) -> Outcome | None:
-        runner, entry = self._runner, self._runner.entries.get(self._slug)
-        if not (entry and entry.error) or (runner.options["retry_failed"] and entry.try_id != runner.try_id):
-            return None
-        return Outcome(error=entry.error)
+        error = self._runner.failed_for_good(self._slug)
+        return Outcome(error=error) if error else None
 
     async def before_send(self, record: JobRecord) -> None:
         runner, before = self._runner, self._runner.entries.get(self._slug)

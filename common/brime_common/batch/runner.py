@@ -1,7 +1,6 @@
 """Fetching: buys each question's answer and saves it at once. It compares nothing."""
 
 import asyncio
-import json
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -109,6 +108,13 @@ class Runner:
             asyncio.get_running_loop().run_in_executor(self._threads, function, *args)
         )
 
+    def failed_for_good(self, slug: str) -> dict[str, Any] | None:
+        """The stored permanent failure, unless `retry_failed` has yet to ask again in this try."""
+        entry = self.entries.get(slug)
+        if not entry or (self.options["retry_failed"] and entry.try_id != self.try_id):
+            return None
+        return entry.error
+
     def require_sending(self) -> None:
         if not (cause := self._halted_by) and (last := self.throttle.outage):
             cause = self._held_back_by = JobError(
@@ -142,7 +148,7 @@ class Runner:
     def _is_due_again(self, slug: str) -> bool:
         if not (entry := self.entries.get(slug)) or entry.record.job_id or slug in self._survey.reusable:
             return False
-        return self.options["retry_failed"] if entry.error else entry.record.sends > 0
+        return not self.failed_for_good(slug) and bool(entry.error or entry.record.sends)
 
     def _turn(self, item: Item) -> int:
         """Running jobs come first. Retries come last, or a few bad questions could pass for an outage."""
@@ -183,21 +189,8 @@ class Runner:
             queue.appendleft(item)
             return
         except JobError as failure:
-            self.throttle.failed(item.slug, failure)
-            self.halt_if_general(failure)
-            if failure.code == "rate_limited" and not isinstance(failure, NotSent):
-                self.throttle.outage = failure  # it waited as long as it may, and so would each of the rest
-            status = (
-                "not_sent"
-                if isinstance(failure, NotSent) and not self.budget.credits.get(item.slug)
-                else "failed"
-            )
-            facts = failure.to_dict()
-            same = json.dumps([status, facts], default=str)
-            self._failures.setdefault(same, Failure(status=status, error=facts, slugs=[])).slugs.append(
-                item.slug
-            )
-            error = JobError.from_dict(facts)  # a traceback would keep the job in memory
+            status = self._failed(item, failure)
+            error = JobError.from_dict(failure.to_dict())  # a traceback would keep the job in memory
         self.working.discard(item.slug)
         self.budget.reserve(item, False)
         self._done += 1
@@ -206,6 +199,17 @@ class Runner:
             await tell(
                 self._on_progress, BatchProgress(self._done, total, spent, item.question, status, error)
             )
+
+    def _failed(self, item: Item, error: JobError) -> Status:
+        self.throttle.failed(item.slug, error)
+        self.halt_if_general(error)
+        held_back = isinstance(error, NotSent)
+        if error.code == "rate_limited" and not held_back:
+            self.throttle.outage = error  # it waited as long as it may, and so would each of the rest
+        status: Status = "not_sent" if held_back and not self.budget.credits.get(item.slug) else "failed"
+        failure = Failure(status=status, error=error.to_dict(), slugs=[])
+        self._failures.setdefault(failure.model_dump_json(), failure).slugs.append(item.slug)
+        return status
 
     async def _saved(self, item: Item) -> Status | None:
         if item.slug in self._survey.restorable:

@@ -3,12 +3,11 @@
 import sys
 from contextlib import suppress
 
-from brime_common.errors import InvalidInput
-
-SPARE = 64  # for storage and Python itself
+SPARE = 128  # for storage and Python itself
 
 
 def make_room_for(jobs: int) -> None:
+    """Raise the soft limit as far as it needs to go, and can. A batch fits itself to the result."""
     if sys.platform == "win32":
         return
     import resource
@@ -16,11 +15,6 @@ def make_room_for(jobs: int) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 2 * jobs + SPARE  # a job may ask for its status while its stream is open
     if hard != resource.RLIM_INFINITY:
-        if jobs + SPARE > hard:
-            raise InvalidInput(
-                f"concurrency: {jobs:,} jobs at once need more open files than this system allows "
-                f"({hard:,}). Lower it, or raise `ulimit -Hn`."
-            )
         wanted = min(wanted, hard)
     if soft != resource.RLIM_INFINITY and soft < wanted:
         with suppress(ValueError, OSError):  # macOS has a lower ceiling than it reports

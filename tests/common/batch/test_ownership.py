@@ -133,3 +133,19 @@ async def test_retry_failed_asks_once_in_each_try(brime, tmp_path, simulator, de
         assert len(simulator.charges) == tries
     with pytest.raises(BatchIncomplete, match="1 timeout"):
         Batch.open(tmp_path, **arguments).read()
+
+
+async def test_a_job_that_ended_while_nobody_waited_is_collected_after_its_deadline(
+    brime, tmp_path, simulator, clock
+):
+    simulator.configure(duration=600)
+    arguments = Batch(["A?"], tmp_path, depth="deep").save()
+    fetch = asyncio.create_task(Batch.open(tmp_path, **arguments).fetch(brime))
+    while not simulator.request_counts["stream"]:
+        await asyncio.sleep(0.01)
+    fetch.cancel()
+    await asyncio.wait([fetch])
+    simulator.finish()
+    clock.skip(3600)
+
+    assert (await Batch.open(tmp_path, **arguments).run(brime)).answered == len(simulator.charges) == 1

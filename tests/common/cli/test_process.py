@@ -104,14 +104,15 @@ def test_a_terminal_gets_bars_and_no_markup_from_questions(spawn, sim):
         assert shown.encode() in screen
 
 
-def test_the_limit_on_open_files_is_raised_or_explained(spawn, sim):
+def test_the_limit_on_open_files_is_raised_or_kept_to(spawn, sim):
     Path("questions.txt").write_text("".join(f"Question {number}?\n" for number in range(60)))
     sim.configure(duration=0.5)
 
-    refused = spawn(f"ulimit -n 40; {RUN} --concurrency 60")
+    fitted = spawn(f"ulimit -n 100; {RUN} --concurrency 60")
     raised = spawn(f"ulimit -Sn 40; {RUN} --concurrency 60 --max-attempts 1")
 
-    assert "--concurrency: 60 jobs at once need more open files" in refused.communicate()[1]
+    assert "leaves room for only" in fitted.communicate()[1]
+    assert fitted.returncode == 0
     assert raised.communicate()[0].startswith("60 of 60 questions answered")
 
 
