@@ -70,16 +70,17 @@ class BrimeCredentials(_Account, CredentialsBlock):
         title="Base URL",
         description=f"If empty, BRIME_BASE_URL or {BRIME.default_base_url}.",
     )
-    ledger: SecretStr | None = Field(
-        default=None,
+    # Not `SecretStr | None`, which Prefect 3.4 does not treat as a secret.
+    ledger: SecretStr = Field(
+        default=SecretStr(""),
         title="Ledger",
         description="The file or SQLAlchemy URL of a ledger that limits spending. If empty, BRIME_LEDGER.",
     )
 
     @field_validator("ledger", mode="before")
     @classmethod
-    def _path_as_text(cls, ledger: object) -> object:
-        return os.fspath(ledger) if isinstance(ledger, os.PathLike) else ledger
+    def _as_text(cls, ledger: object) -> object:
+        return os.fspath(ledger) if isinstance(ledger, os.PathLike) else ledger or ""
 
     def get_client(self) -> BrimeClient:
         """A blocking client, for calls that have no task. Use it in a `with` block."""

@@ -119,7 +119,7 @@ def test_its_block_loads_and_can_be_given_a_ledger(sim, api, tmp_path):
     )
 
     for block in (Block.load("brime-credentials/released"), BrimeCredentials.load("released")):
-        assert (block.api_key.get_secret_value(), block.ledger) == (BRIME_KEY, None)
+        assert (block.api_key.get_secret_value(), block.ledger.get_secret_value()) == (BRIME_KEY, "")
 
     BrimeCredentials(api_key=block.api_key, ledger="postgresql://me:hunter2@db/x").save(
         "released", overwrite=True
