@@ -93,6 +93,31 @@ def resumes_too_late(context: Context) -> bool:
     return bool(ti.start_date + ti.task.execution_timeout <= datetime.now(UTC))
 
 
+# Until a release of 3.1, the retry of a task that failed after resuming is handed the same event again.
+_RETRIES_RESUME = (3, 0) <= AIRFLOW < (3, 2)
+_DEFERRED_IN_TRY = "deferred_in_try"
+
+
+def note_deferral() -> None:
+    if _RETRIES_RESUME:
+        ti = get_current_context()["ti"]
+        ti.xcom_push(_DEFERRED_IN_TRY, ti.try_number)
+
+
+def resumes_an_earlier_try(context: Context, stale_xcom: str) -> bool:
+    """If so the task must start over, and `stale_xcom` is deleted as Airflow would have for a retry."""
+    ti = context["ti"]
+    if not _RETRIES_RESUME or ti.try_number == 1:
+        return False
+    from airflow.sdk.execution_time.xcom import XCom
+
+    place: Any = {"dag_id": ti.dag_id, "task_id": ti.task_id, "run_id": ti.run_id, "map_index": ti.map_index}
+    if XCom.get_one(key=_DEFERRED_IN_TRY, **place) in (None, ti.try_number):
+        return False
+    XCom.delete(key=stale_xcom, **place)
+    return True
+
+
 def success_was_recorded(context: Context) -> bool:
     """Airflow 3 runs success callbacks even if the scheduler has failed the task meanwhile."""
     if AIRFLOW < (3, 0) or "loop" in context:  # the API cannot be asked about one turn of a loop

@@ -7,7 +7,7 @@ import uuid
 from datetime import timedelta
 from typing import Any, NoReturn
 
-from brime_airflow.compat import BaseOperator, exceptions
+from brime_airflow.compat import BaseOperator, exceptions, note_deferral
 from brime_airflow.payload import PAYLOAD_VERSION, Event, Payload, require_version
 from brime_common import JobError
 
@@ -25,6 +25,7 @@ def defer(task: BaseOperator, trigger: str, payload: Payload, record: dict[str, 
     timeout = None
     if payload["give_up_at"]:
         timeout = timedelta(seconds=max(payload["give_up_at"] - time.time(), 0) + BACKSTOP_DELAY)
+    note_deferral()
     task.defer(
         trigger=getattr(triggers, trigger)(payload, record),
         method_name="execute_complete",

@@ -105,7 +105,7 @@ class BrimeHook(ServiceHook[BrimeClient, AsyncBrimeClient]):
 
         @classmethod
         def get_ui_field_behaviour(cls) -> dict[str, Any]:
-            return field_behaviour(cls.hook_name, "hidden_fields")
+            return field_behaviour(cls.hook_name, declarative=False)
 
         @classmethod
         def get_connection_form_widgets(cls) -> dict[str, Any]:
@@ -137,7 +137,7 @@ class BrainstormerHook(ServiceHook[BrainstormerClient, AsyncBrainstormerClient])
 
         @classmethod
         def get_ui_field_behaviour(cls) -> dict[str, Any]:
-            return field_behaviour(cls.hook_name, "hidden_fields")
+            return field_behaviour(cls.hook_name, declarative=False)
 
 
 _HOOKS = {hook.hook_name: hook for hook in (BrimeHook, BrainstormerHook)}

@@ -37,10 +37,12 @@ def get_provider_info() -> dict[str, Any]:
     }
 
 
-def field_behaviour(service: str, hidden_key: str) -> dict[str, Any]:
-    """The connection form. A hook and the provider's info spell one key differently."""
+def field_behaviour(service: str, *, declarative: bool) -> dict[str, Any]:
+    """The connection form, for the provider's info or, before Airflow 3.2, for a hook."""
+    hidden = ["login", "schema", "port"]
     return {
-        hidden_key: ["login", "schema", "port", "extra"],
+        # Hiding "extra" breaks the Test button of Airflow 2.
+        **({"hidden-fields": [*hidden, "extra"]} if declarative else {"hidden_fields": hidden}),
         "relabeling": {"host": "Base URL", "password": "API key"},
         "placeholders": dict(_PLACEHOLDERS[service]),
     }
@@ -55,5 +57,5 @@ def _connection_type(service: str) -> dict[str, Any]:
         "connection-type": service.lower(),
         "hook-name": service,
         "hook-class-name": f"brime_airflow.hooks.{service}Hook",
-        "ui-field-behaviour": field_behaviour(service, "hidden-fields"),
+        "ui-field-behaviour": field_behaviour(service, declarative=True),
     }

@@ -18,7 +18,7 @@ from brime_airflow.compat import (
     exceptions,
 )
 from brime_airflow.deferral import defer, payload_of, raise_if_failed
-from brime_airflow.failures import as_job_error, failure, timeout_failure
+from brime_airflow.failures import ERROR_XCOM_KEY, as_job_error, failure, timeout_failure
 from brime_airflow.hooks import BrainstormerHook, BrimeHook, hook_for
 from brime_airflow.payload import Event, Payload, new_payload
 from brime_airflow.reporting import TaskLog, report_success
@@ -87,6 +87,8 @@ class JobSensor(BaseSensorOperator):
             raise exceptions.AirflowRescheduleException(next_look)  # type: ignore[no-untyped-call]
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
+        if compat.resumes_an_earlier_try(context, ERROR_XCOM_KEY):
+            return self.execute(context)
         with self._running(context):
             # Not super(): a sensor's own would turn any failure into a skip under `soft_fail`.
             return BaseOperator.resume_execution(self, next_method, next_kwargs, context)

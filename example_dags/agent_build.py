@@ -29,14 +29,14 @@ def brainstormer_agent_build():
         build = BrainstormerBuildOperator(task_id="build", url=url, deferrable=True, retries=2)
 
         @task.branch(trigger_rule="all_done")
-        def route(ti=None) -> str | None:
+        def route(ti=None) -> str | list[str]:
             if of_this_channel(ti, "return_value"):
                 return "channel.announce"
             code = of_this_channel(ti, "error").get("code", "see its log")
             if code == "insufficient_credits":
                 return "channel.ask_for_top_up"
             if code == "private_or_empty":
-                return None  # nothing to build from: skip the rest
+                return []  # nothing to build from: skip the rest
             # A run takes its state from its last tasks, so any other failure must be passed on.
             raise RuntimeError(f"The build failed: {code}")
 

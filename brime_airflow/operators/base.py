@@ -14,7 +14,7 @@ from brime_airflow import compat
 from brime_airflow.backfill import skip_past_run
 from brime_airflow.compat import BaseOperator, Context, conf
 from brime_airflow.deferral import defer, payload_of, raise_if_failed
-from brime_airflow.failures import as_job_error, failure, timeout_failure
+from brime_airflow.failures import ERROR_XCOM_KEY, as_job_error, failure, timeout_failure
 from brime_airflow.hooks import hook_for
 from brime_airflow.payload import Event, Payload, new_payload
 from brime_airflow.reporting import TaskLog, report_success
@@ -86,6 +86,8 @@ class ServiceOperator(BaseOperator):
             return self.begin(context)
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
+        if compat.resumes_an_earlier_try(context, ERROR_XCOM_KEY):
+            return self.execute(context)
         with self._running(context):
             return super().resume_execution(next_method, next_kwargs, context)
 

@@ -19,7 +19,7 @@ from brime_airflow.operators import (
 )
 from brime_common import JobFailed, RequestRefused
 from brime_common.testing import Fault, Plan, truth
-from harness.airflow_names import VERSION, task
+from harness.airflow_names import DAG, VERSION, task
 
 CHANNEL = "https://youtube.com/@example"
 
@@ -247,12 +247,13 @@ def test_a_large_request_stays_out_of_the_triggers_arguments(dag, run, sim):
     assert (done.xcom("ask")["query"], len(done.xcom("read")["results"])) == (question, 550)
 
 
-def test_airflows_dags_test_finds_a_stored_connection(dag, run, sim, monkeypatch):
+def test_airflows_dags_test_finds_a_stored_connection(run, sim):
     stored = Connection("stored", **json.loads(os.environ["AIRFLOW_CONN_BRIME_DEFAULT"]))
     with create_session() as session:
         session.add(stored)
-    seen = []
+    dag, seen = DAG("stored", schedule=None), []
     BrimeResearchOperator(
+        dag=dag,
         task_id="ask",
         query="why?",
         brime_conn_id="stored",

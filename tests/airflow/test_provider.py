@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,7 @@ print(*sys.modules)
     assert not loaded & {f"brime_common.{name}" for name in heavy}
 
 
+@pytest.mark.skipif(VERSION == (3, 0) and not find_spec("wtforms"), reason="its forms need the FAB provider")
 def test_the_connection_forms():
     if VERSION >= (3, 0):
         from airflow.api_fastapi.core_api.services.ui.connections import HookMetaService

@@ -115,7 +115,7 @@ def test_an_answer_outlives_a_task_that_is_failed_as_it_resumes(dag, run, sim, j
     assert variables() == {}
 
 
-@pytest.mark.skipif(VERSION < (3, 0), reason="its scheduler fails only a queued task")
+@pytest.mark.skipif(VERSION < (3, 3), reason="a refused success ends the task before its callbacks")
 def test_an_answer_outlives_a_success_that_airflow_refuses(dag, run, sim, job_ids):
     sim.configure(job_ids=job_ids)
 
