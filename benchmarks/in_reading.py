@@ -109,8 +109,9 @@ def read_now(rows, fields):
 
 
 def read_at_first(rows, _):
-    from brime_common.batch import report
     from brime_common.batch.changes import compare
+
+    from brime_common.batch import report
 
     started = start()
     for old, new in rows:
@@ -145,13 +146,11 @@ def rows(folder=None) -> Iterator[Row]:
                 f"from benchmarks.in_reading import measure as m; print(m{given})",
             ]
             env = os.environ | ({"PYTHONPATH": f"{scratch}/common"} if release else {})
-            tries = range(3 if count * longer <= 1000 else 1)
+            tries = range(5 if count * longer <= 1000 else 1)
             cpu = min(float(subprocess.check_output(command, cwd=ROOT, env=env)) for _ in tries)
             who = "first release" if release else "ours, with fields" if with_fields else "ours"
-            answer = f"{size * longer:.1f} KB {'real' if folder else 'made up'}"
-            return Row(
-                "reading", who, count, "", answer, cpu_ms_per_job=1000 * cpu / count, note=f"{cpu:.2f} s"
-            )
+            note = f"{cpu:.2f} s, answers of {size * longer:.1f} KB, {'real' if folder else 'made up'}"
+            return Row("reading", who, count, mode="", cpu_ms_per_job=1000 * cpu / count, note=note)
 
         archive = subprocess.run(["git", "archive", FIRST_RELEASE, "common"], cwd=ROOT, capture_output=True)
         if archive.returncode == 0:  # a copy without the history has nothing to compare with
