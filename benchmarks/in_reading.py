@@ -42,7 +42,7 @@ def made_up_pairs():
         return {"question": question, "answer": text[: text.find("\n", size)], "sources": sources}
 
     dice = random.Random(0)
-    sizes = (min(int(dice.lognormvariate(6.85, 1.6)), 60_000) for _ in range(1000))
+    sizes = (min(max(int(dice.lognormvariate(6.85, 1.6)), 150), 60_000) for _ in range(1000))
     return [(answer(number, 0, size), answer(number, 1, size)) for number, size in enumerate(sizes)]
 
 
