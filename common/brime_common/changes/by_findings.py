@@ -3,18 +3,17 @@
 A difference that the rules can name is `facts`. One that they can only suspect is `unsure`.
 """
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from brime_common.changes.models import Finding, FindingChange, Op
+from brime_common.changes.candidates import Candidate
+from brime_common.changes.leads import reworded_lead, word_diff
+from brime_common.changes.models import Finding, FindingChange
 from brime_common.changes.questions import Question, Sort
-from brime_common.changes.reading import Candidate, Reading
+from brime_common.changes.reading import Reading
 from brime_common.changes.sentences import Sentence
-from brime_common.changes.statements import Difference, additions, opposed, reversals, unlisted
-from brime_common.changes.words import FUNCTION_WORDS, STANCES, stems
+from brime_common.changes.statements import Difference, additions, reversals, unlisted
 from brime_common.fields.citations import Citations
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ def compare_findings(question: str, old: "Answer", new: "Answer") -> dict[str, A
         "findings": findings,
         "figures_added": _figures([each.new for each in findings]),
         "figures_dropped": _figures([each.old for each in findings]),
-        "diff": _word_diff(findings[0]),
+        "diff": word_diff(*(each.sentence if each else "" for each in (findings[0].old, findings[0].new))),
     }
 
 
@@ -88,7 +87,7 @@ def _differences(was: Reading, now: Reading, question: Question) -> Iterator[Dif
         yield from _open_finding(was, now)
         yield from reversals(was, now, question)
         yield from additions(was, now, question)
-        yield from _leads(was.lead, now.lead, was, now, question)
+        yield from reworded_lead(was, now, question)
     elif was.refusal and now.refusal and all(not r.main or r.main.score < _WEAK + 2 for r in (was, now)):
         yield from reversals(was, now, question)
     else:
@@ -96,7 +95,7 @@ def _differences(was: Reading, now: Reading, question: Question) -> Iterator[Dif
         yield from main
         if question.has_several_findings or not any(each.certain for each in main):
             yield from reversals(was, now, question)
-            yield from _leads(was.lead, now.lead, was, now, question)
+            yield from reworded_lead(was, now, question)
         if question.has_several_findings:
             yield from (Difference(None, side) for side in unlisted(now, was, question))
             yield from (Difference(side, None) for side in unlisted(was, now, question))
@@ -130,6 +129,7 @@ def _finding(was: Reading, now: Reading, sort: Sort) -> Iterator[Difference]:
             yield _between(old[0], new[0], certain=bool(gone and come))
     elif not (_misread(was, old[0], now, new[0]) or _misread(now, new[0], was, old[0])):
         weak = min(old[0].score, new[0].score) < _WEAK and len(was.sentences) + len(now.sentences) > 4
+        weak = weak and old[0].sentence.words != new[0].sentence.words
         yield _between(old[0], new[0], certain=not (weak or was.refusal or now.refusal))
 
 
@@ -148,7 +148,9 @@ def _misread(one: Reading, best: Candidate, other: Reading, others_best: Candida
         return behind <= _IN_SIGHT
     if best.sentence.prominence >= 3:  # what an answer opens with is believed
         return False
-    return behind <= (_IN_SIGHT if other.states(best.claim) else _CLOSE)
+    if other.states(best.claim):
+        return behind <= _IN_SIGHT
+    return behind <= _CLOSE and rival.sentence.relevance >= best.sentence.relevance
 
 
 def _alternatives(was: Reading, now: Reading) -> Iterator[Difference]:
@@ -183,37 +185,6 @@ def _open_finding(was: Reading, now: Reading) -> Iterator[Difference]:
             yield _between(old, new, certain=not (old.claim.doubtful or new.claim.doubtful))
 
 
-def _leads(
-    old: Sentence, new: Sentence, was: Reading, now: Reading, question: Question
-) -> Iterator[Difference]:
-    """The leading sentences, for what is not a name or a figure."""
-    if (not question.is_open or old.stems & new.stems - question.stems) and (difference := opposed(old, new)):
-        yield difference
-        return
-    english = not FUNCTION_WORDS.isdisjoint([*question.words, *old.words, *new.words]) or len(new.words) < 4
-    english = english and all(sum(map(str.isascii, each.words)) * 2 >= len(each.words) for each in (old, new))
-    has_finding = any(
-        each.main and (each.main.sentence is each.lead or not question.is_open) for each in (was, now)
-    )
-    if english and (has_finding or old.stances.keys() & new.stances.keys()):
-        return
-    # With nothing to hold on to, other words may be another finding.
-    unheard = [
-        stems(
-            [
-                word
-                for word in sentence.words
-                if word not in STANCES or not other.lead or not other.lead.stances
-            ]
-        )
-        - stems(other.words)
-        - question.stems
-        for sentence, other in ((old, now), (new, was))
-    ]
-    if all(unheard) or (any(unheard) and not english):
-        yield Difference((old, ""), (new, ""))
-
-
 def _agree(old: Candidate, new: Candidate) -> bool:
     return old.claim.agrees_with(new.claim)
 
@@ -232,21 +203,3 @@ def _side(reading: Reading, best: Candidate | None = None) -> tuple[Sentence, st
 
 def _figures(findings: list[Finding | None]) -> list[str]:
     return list(dict.fromkeys(each.value for each in findings if each and any(map(str.isdigit, each.value))))
-
-
-def _same_start(old: list[str], new: list[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, old, new)))
-
-
-def _word_diff(change: FindingChange) -> list[tuple[Op, str]]:
-    """The words that both sentences start and end with, and what lies between."""
-    old, new = (re.findall(r"\S+ ?", each.sentence) if each else [] for each in (change.old, change.new))
-    head = _same_start(old, new)
-    tail = _same_start(old[head:][::-1], new[head:][::-1])
-    pieces: list[tuple[Op, list[str]]] = [
-        ("same", new[:head]),
-        ("dropped", old[head : len(old) - tail]),
-        ("added", new[head : len(new) - tail]),
-        ("same", new[len(new) - tail :]),
-    ]
-    return [(op, "".join(words)) for op, words in pieces if words]

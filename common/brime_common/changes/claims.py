@@ -55,14 +55,17 @@ _REPORTS = re.compile(r"(?:'s)? (?:reported that|reports|data|notes|says|writes|
 _SET_AGAINST = (
     "from|out of|of the|of these|among|among the|across|across the|across all|top|than|versus|vs.|compared to"
     "|compared with|previous|previously|former|formerly|succeeds|succeeded|succeeding|replaces|replaced"
-    "|replacing|ahead of|unlike|while|not"
+    "|replacing|ahead of|unlike|while|not|including|including a"
 )
 _COMPARED = tuple(f" {words}{gap}" for words in _SET_AGAINST.split("|") for gap in " -")
 _HAS_GONE = re.compile(
-    r" (?:has |had |was )?(?:stepped down|resigned|left|retired|been replaced|replaced by|.{0,20} until)"
+    r" (?:has |had |was )?(?:stepped down|resigned|ousted|fired|dismissed"
+    r"|left|retired|been replaced|replaced by|.{0,20} until)"
 )
 _MOVED = re.compile(r"(?: by| of)?(?: about| approximately| roughly)? $")
 _ROUGHLY = ("about ", "approximately ", "roughly ", "around ", "~", "≈", "≈ ")
+_BOUNDS = dict.fromkeys(["over", "above", "more than", "at least", ">"], "above")
+_BOUNDS |= dict.fromkeys(["under", "below", "less than", "fewer than", "at most", "<"], "below")
 _FALLS = {word for word, stance in STANCES.items() if stance == DOWN}
 _FALLS |= {"down", "loss", "contraction", "minus", "negative"}
 _UNIT = re.compile(
@@ -176,6 +179,8 @@ def _number(match: re.Match[str], before: str, after: str, question: Question) -
         claim.units["currency"] = code
     if unit := _UNIT.match(after):
         claim.units["measure" if unit[1] else "period"] = _SAME_UNIT.get(unit[1], unit[1] or unit[2])
+    if bound := _BOUNDS.get(" ".join(before.split()[-2:]).lower()) or _BOUNDS.get(last.lower()):
+        claim.units["bound"] = bound
     # A sign may be a dash or a word: "fell by 5%", but not "fell to 5%".
     verb = _MOVED.sub("", before[-35:]).rpartition(" ")[2].lower()
     if number > 0 and (verb in _FALLS or following in _FALLS or f" {before}".endswith(" –")):
@@ -192,6 +197,8 @@ def _date(match: re.Match[str], before: str, question: Question) -> Claim:
         [day] = possible
         text = f"{day.year} {MONTHS[day.month - 1]} {day.day}"
     parts = frozenset(part.lstrip("0") for part in re.findall(r"[qh]?\d+|(?<![a-z])(?!the)[a-z]{3}", text))
+    if match["day"] and not re.search("[a-z]", text):  # 03/04/2026 is only itself
+        parts = frozenset({text})
     claim = Claim("date", match[0], match.start(), parts, given=all(part in question.lower for part in parts))
     claim.aside = bool(_AS_OF.search(before.lower()))
     return claim
@@ -200,7 +207,11 @@ def _date(match: re.Match[str], before: str, question: Question) -> Claim:
 def _names(text: str, question: Question) -> list[Claim]:
     if "://" in text:
         text = URL.sub(lambda url: " " * len(url[0]), text)
-    found = (_name(match[0], match.start(), text, question) for match in _NAME.finditer(text))
+    found = (
+        _name(match[0], match.start(), text, question)
+        for match in _NAME.finditer(text)
+        if not text[match.start() - 1 : match.start()].isdigit()
+    )
     return [claim for claim in found if claim]
 
 
@@ -232,7 +243,8 @@ def _name(name: str, start: int, text: str, question: Question) -> Claim | None:
         return None
     clause = " " + before[-80:].rpartition(",")[2].lower()
     claim.aside = any(credit in clause for credit in _CREDITED) or bool(_REPORTS.match(after))
-    claim.compared = bool(_HAS_GONE.match(after))
+    if _HAS_GONE.match(after):
+        claim.aside = claim.compared = True
     return claim
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
 
+from brime_common.changes.candidates import Candidate
 from brime_common.changes.claims import Claim
 from brime_common.changes.questions import Question, Sort
 from brime_common.changes.sentences import Sentence, lazy, sentences
@@ -23,63 +23,17 @@ _NO_ANSWER = re.compile(
     r"|^(?:[^,.]{0,80}, )?(?:there (?:is|are|was|were|ha(?:s|ve) been) no |no (?!\W)|none\b|nobody)"
     r"|\bpremise|\bclarif"
 )
-_JOINS = re.compile(r"(?: ?\([^()]*\))?(?:[,;] |,? (?:and|or|to|&) | ?[–-] ?)")
 _INTRODUCES = re.compile(r"(?: (?:is|was|were|are|at|to|been)|[:=]) (?:\w+ly |about )?$")
 _ACTS = re.compile(
     r"\W*$|(?: \([^()]*\))?,? (?:is|was|has|had|will|now|still|currently|[a-z]+(?:s|ed)|won|led)\b"
 )
 _TAKES_OVER = re.compile(r" (?:now|is now|t(?:ook|akes) over|will (?:succeed|replace|take over))\b")
-_CONTRAST = re.compile(r"^(?:However|While|Although|But|If)\b|alternative|depending on")
+_CONTRAST = re.compile(
+    r"^(?:However|While|Although|But|If)\b|alternative|depending on|will (?:succeed|replace|take over)"
+)
 _CONCEDES = re.compile(r"(?:While|Although) [^,]*")
 _OPERATOR = re.compile(r" (?:[-+×÷/=] |– [^=]*=)")
 _PAST = re.compile(r"(?i)\b(?:previous|former|earlier|prior|last (?:year|month|week|quarter)|ago\b|until)")
-_RESULT = re.compile(
-    r"[=≈] $|^(?:Therefore|Thus|So|Hence|In total|Of these|This (?:represents|gives|is an?))\b"
-    r"|\b(?:[Tt]otal|[Dd]ifference|[Aa]nswer|comes to)\b"
-)
-
-
-class Candidate(NamedTuple):
-    score: float
-    claim: Claim
-    sentence: Sentence
-
-    @property
-    def group(self) -> list[Claim]:
-        """The claim with those that are listed beside it: "Acme, Globex and Initech", or "4 to 5"."""
-        text, runs = self.sentence.text, list[list[Claim]]()
-        for claim in self.sentence.claims_of(self.claim.sort):
-            if not claim.given and claim.aside == self.claim.aside:
-                last = runs[-1][-1] if runs else None
-                if last and last.compared == claim.compared and _JOINS.fullmatch(text, last.end, claim.start):
-                    runs[-1].append(claim)
-                else:
-                    runs.append([claim])
-        run = next((run for run in runs if any(claim is self.claim for claim in run)), [self.claim])
-        # "Ada Voss, Chair" and "Paris, France" are no lists.
-        is_list = len(run) > 2 or (len(run) == 2 and not text.endswith((", ", "; "), 0, run[1].start))
-        return run if is_list else [self.claim]
-
-    @property
-    def value(self) -> str:
-        group = self.group
-        return self.sentence.text[group[0].start : group[-1].end]
-
-    @property
-    def is_result(self) -> bool:
-        """Whether it is in bold, or comes as the outcome of working."""
-        before = self.sentence.text[: self.claim.start]
-        return any(self.claim.text in span for span in self.sentence.bold) or bool(
-            _RESULT.search(before[-90:])
-        )
-
-    def also_called(self, other: Claim) -> bool:
-        """Whether the other name follows this one in brackets."""
-        text, end = self.sentence.text, self.claim.end
-        close = text.find(")", end) if text.startswith(" (", end) else 0
-        return any(
-            end < name.start < close and name.agrees_with(other) for name in self.sentence.claims_of("name")
-        )
 
 
 class Reading:
@@ -107,6 +61,7 @@ class Reading:
             if asked := self.of_sort(sort):
                 return asked[0]
         best = [*self.of_sort("name")[:1], *self.of_sort("number")[:1], *self.of_sort("date")[:1]]
+        best = [each for each in best if each.sentence.leads or each.sentence.relevance or each.is_result]
         return max(best, key=lambda each: each.score - 3 * _is_seldom_the_finding(each.claim), default=None)
 
     @lazy
@@ -129,7 +84,8 @@ class Reading:
     @lazy
     def alternatives(self) -> list[Candidate]:
         """Names that the opening offers as another answer: "However, by revenue the leader is Globex"."""
-        turns = [each for each in self.sentences[:5] if _CONTRAST.search(each.raw) and each.relevance >= 0.5]
+        turns = [each for each in self.sentences[:5] if _CONTRAST.search(each.raw)]
+        turns = [each for each in turns if each.relevance >= 0.5 or _TAKES_OVER.search(each.raw)]
         named = [found for sentence in turns for found in self._candidates_in(sentence, "name")]
         return [
             each
@@ -194,6 +150,8 @@ class Reading:
         """Whether a capital is there for a name, and not only because a sentence starts."""
         if not claim.doubtful or claim.text in self.mid_sentence:
             return True
+        if not (sentence.leads or sentence.is_row or sentence.is_item or sentence.relevance):
+            return False
         return claim.text.lower() not in self.mid_sentence and bool(_ACTS.match(sentence.text, claim.end))
 
     @lazy

@@ -146,6 +146,7 @@ class Sentence:
 def sentences(body: str, question: Question) -> list[Sentence]:
     found: list[Sentence] = []
     prose = 0  # sentences so far, other than table rows and echoes
+    opening = True  # no heading has followed the first prose yet
     since_cue = 9  # sentences since a heading such as "Summary"
     lines = [stripped for line in body.rpartition("</think>")[2].split("\n") if (stripped := line.strip())]
     for at, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=False)):
@@ -154,6 +155,7 @@ def sentences(body: str, question: Question) -> list[Sentence]:
             continue
         if following and not is_row and _is_heading(line, first=at == 0):
             since_cue = 0 if _CONCLUDES.search(line.lower()) and not _METHOD.match(line.lower()) else 9
+            opening = opening and not prose
             continue
         bullet = _BULLET.match(line)
         if at == 0 and line[0].isdigit() and not line.startswith("1"):
@@ -172,7 +174,7 @@ def sentences(body: str, question: Question) -> list[Sentence]:
             if prose == 0 and not (is_row or bullet) and len(raw) < 45 and not raw.rstrip("* ").endswith(":"):
                 place += 2  # so short an opening is the bare answer
             sentence.prominence = place + (2 if concludes or since_cue == 0 else 0)
-            sentence.leads = concludes or (prose < 2 and not is_row) or since_cue < 2
+            sentence.leads = concludes or (opening and prose < 2 and not is_row) or since_cue < 2
             sentence.is_row, sentence.is_item = is_row, bool(bullet)
             prose += not is_row
             since_cue += 1

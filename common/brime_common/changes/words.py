@@ -43,6 +43,7 @@ buy bought acquire / sell sold divest
 convict guilty / acquit innocent
 confirm / dispute retract
 public listed / private delisted
+positive / negative / stable
 safe / unsafe
 available / unavailable
 solvent / insolvent bankrupt bankruptcy

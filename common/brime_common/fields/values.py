@@ -98,7 +98,7 @@ def read_value(name: str, spec: Spec, written: object) -> Value:
             return _boolean(text)
         case "choice":
             return _choice(spec, text)
-    if isinstance(written, bool) or text == "<text>":
+    if isinstance(written, bool):
         raise NoValue("invalid", "not text", text)
     if re.fullmatch(
         r"(?:[Ee]ither )?(?:[A-Z][\w.'-]*+ ){1,4}or(?: [A-Z][\w.'-]*+){1,4}", REMARK.sub("", text)
@@ -123,6 +123,8 @@ def _as_text(written: object) -> str:
     if len(written) > LONGEST_VALUE:
         raise NoValue("invalid", f"longer than {LONGEST_VALUE:,} characters")
     text = plain(written).strip()
+    if re.match(r"<(?:text>|one (?:of|number|whole)|a date as|yes or no>)", text):
+        raise NoValue("invalid", "it repeats the request", text)
     # In "value [1]. A remark", the citation ends the value.
     if (marker := MARKER.search(text)) and marker.start():
         rest = uncited(text[marker.start() :])
@@ -132,7 +134,7 @@ def _as_text(written: object) -> str:
     text = uncited(text).rstrip(",; ")
     if text.endswith(".") and not re.search(r"(?:\b(?:Inc|Corp|Co|Ltd|Jr|Sr)|\.\w)\.$", text):
         text = text[:-1]
-    return text[1:-1].strip() if re.fullmatch(r'<(?!text>)[^<>]*>|["“][^"“”]*["”]|\'[^\']*\'', text) else text
+    return text[1:-1].strip() if re.fullmatch(r'<[^<>]*>|["“][^"“”]*["”]|\'[^\']*\'', text) else text
 
 
 def _without_remarks(text: str) -> str:

@@ -64,8 +64,10 @@ def truth(question: str, day: int = 0, fields: Mapping[str, Any] | None = None) 
 
 def subject(question: str) -> str:
     """What kind of thing a question asks for."""
-    if re.search(r"(?i)\bwho\b", question):
+    if re.match(r"(?i)(?:who|which)\b", question):
         return "person"
+    if re.match(r"(?i)where\b", question):
+        return "place"
     if re.match(r"(?i)when\b", question):
         return "date"
     if re.match(r"(?i)(?:is|are|has|have|was|were|did|does|will)\b", question):
@@ -93,6 +95,8 @@ def _finding(question: str, edition: int) -> Value:
     match subject(question):
         case "person":
             return _person(seed + edition)
+        case "place":
+            return _PLACES[(seed + edition) % len(_PLACES)]
         case "date":
             return _day(seed, edition)
         case "ruling":

@@ -1,6 +1,6 @@
 import pytest
 
-from brime_common.fields import was_ignored
+from brime_common.fields import field_specs, instruction, was_ignored
 
 FIELDS = {"ceo": "text", "funding_usd": {"type": "number", "description": "Total raised"}}
 LAYOUTS = [
@@ -98,6 +98,12 @@ def test_one_value_given_twice_has_both_sources(read):
 def test_an_answer_that_sets_out_no_field_ignored_the_request(read, answer):
     result = read(answer, FIELDS)
     assert (set(result.fields.values()), was_ignored(result.field_problems)) == ({None}, True)
+
+
+def test_a_repeated_request_is_no_value_and_no_rival_to_one(read):
+    echo = instruction(field_specs(FIELDS))
+    assert read(echo, FIELDS).fields == {"ceo": None, "funding_usd": None}
+    assert read(f"{echo}\n\n{LAYOUTS[0]}", FIELDS).fields == {"ceo": "Ada Voss", "funding_usd": 5_000_000}
 
 
 def test_unknown_and_missing_values_are_not_an_ignored_request(read):

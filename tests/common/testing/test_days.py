@@ -8,6 +8,7 @@ from brime_common import ResearchResult
 from brime_common.changes import compare
 from brime_common.fields import field_specs, instruction, was_ignored, with_fields
 from brime_common.testing import Plan, truth
+from brime_common.testing.server.content import daily_change
 
 FIELDS = {
     "ceo": "text",
@@ -23,6 +24,7 @@ FORMS = [
     "Is {}'s merger cleared?",
     "What is {}'s share?",
     "{} sales?",
+    "Where is {} based?",
     "What is new at {}?",
     "Topic {}?",
 ]
@@ -80,6 +82,14 @@ def test_essays_are_reworded_daily_and_only_real_changes_are_news(ask, simulator
             change = compare(old, new, question=question)
             assert len(change.sources_added) == len(change.sources_dropped) == len(new.sources) / 2
             assert change.kind == ("facts" if truth(question, day).changed else "text"), change.findings
+
+
+def test_of_the_short_answers_only_those_with_new_figures_are_news(ask):
+    for question in [form.format(number) for form in FORMS for number in range(12)]:
+        kind = compare(ask(question, 0), ask(question, 1), question=question).kind
+        assert kind == {"figures": "facts", "wording": "text"}.get(daily_change(question), "identical"), (
+            question
+        )
 
 
 def test_a_request_for_fields_can_be_ignored(ask, simulator):

@@ -14,6 +14,7 @@ _FINDINGS = {
         "According to the latest filings, the role belongs to {}",
         "The most recent reports name {} in the role",
     ),
+    "place": ("It is in {}", "The latest filings give an address in {}", "The sources place it in {}"),
     "date": ("The date is set for {}", "It is scheduled for {}", "The latest notices give {} as the date"),
     "ruling": (
         "The regulator has {} the plan",
