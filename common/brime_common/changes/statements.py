@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, product
 from typing import NamedTuple
 
 from brime_common.changes.claims import Claim
-from brime_common.changes.questions import Question
+from brime_common.changes.questions import Question, Sort
 from brime_common.changes.reading import Reading
 from brime_common.changes.sentences import Sentence
 from brime_common.changes.words import NEGATION, STANCES, stems
@@ -47,13 +47,22 @@ def reversals(was: Reading, now: Reading, question: Question) -> Iterator[Differ
         old_only = [sentence for sentence in old_only if not turned.isdisjoint(sentence.words)]
         new_only = [sentence for sentence in new_only if not turned.isdisjoint(sentence.words)]
     for old, new in _pairs(old_only, new_only):
-        likeness = _likeness(old, new)
-        if likeness < 0.6:
+        # Reading claims is the costly part, so only the sorts that could be news are read.
+        sorts: list[Sort] = []
+        if any(word not in new.raw for word in set(new.words) - was.words) or question.is_open:
+            sorts.append("name")
+        if all_matters:
+            sorts += ["number", "date"]
+        elif near_copy and not new.leads and new.relevance >= 0.8:  # it restates the question
+            sorts += [sort for sort in question.sorts if sort != "name"]
+        if (likeness := _likeness(old, new)) < 0.6:
             continue
-        gone = _surplus(old, new)
-        swaps = [(a, b) for b in _surplus(new, old) for a in gone if a.sort == b.sort]
-        if not any(a.sort == "name" for a, _ in swaps) and (difference := opposed(old, new)):
-            yield difference
+        swaps = [
+            pair for sort in sorts for pair in product(_surplus(old, new, sort), _surplus(new, old, sort))
+        ]
+        if difference := opposed(old, new):
+            if not (_surplus(old, new, "name") and _surplus(new, old, "name")):  # else it is about another
+                yield difference
         elif likeness >= 0.8 and not swaps and _negated(old, new):
             yield Difference((old, ""), (new, ""), certain=old.stems == new.stems)
         if not swaps and old.words == new.words and question.is_open:  # the same figures, for other things
@@ -63,10 +72,8 @@ def reversals(was: Reading, now: Reading, question: Question) -> Iterator[Differ
             if a.sort == "name":
                 matters = (near_copy or not (a.doubtful and b.doubtful)) and not was.states(b)
                 matters = matters and (question.is_open or (likeness >= 0.8 and not new.is_row))
-            elif all_matters:
-                matters = one_edit or _is_notable(b, new)
-            else:  # a side figure, unless its sentence restates the question
-                matters = near_copy and a.sort in question.sorts and new.relevance >= 0.8 and not new.leads
+            else:
+                matters = not all_matters or one_edit or _is_notable(b, new)
             if matters:
                 yield Difference((old, a.text), (new, b.text), certain=question.is_open or near_copy)
                 break
@@ -174,9 +181,6 @@ def _likeness(old: Sentence, new: Sentence) -> float:
     return 2 * len(was & now) / (len(was) + len(now) or 1)
 
 
-def _surplus(one: Sentence, other: Sentence) -> list[Claim]:
-    return [
-        claim
-        for claim in one.claims[:20]
-        if not (claim.aside or claim.given or any(map(claim.agrees_with, other.claims[:40])))
-    ]
+def _surplus(one: Sentence, other: Sentence, sort: Sort) -> list[Claim]:
+    own = [claim for claim in one.claims_of(sort)[:20] if not (claim.aside or claim.given)]
+    return [claim for claim in own if not any(map(claim.agrees_with, other.claims_of(sort)[:40]))]

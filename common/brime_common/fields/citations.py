@@ -121,6 +121,7 @@ def _trimmed(url: str) -> str:
     return url.rstrip(".,;:!?'")
 
 
+@lru_cache(maxsize=4)  # the fields, the comparison and the report each ask for the same answer
 def _split(answer: str) -> tuple[str, dict[int, list[str]]]:
     """The answer's prose, and the entries of its own source list by number."""
     body: list[str] = []

@@ -100,9 +100,9 @@ def test_chaos_repeats_with_its_seed(api, simulator):
         simulator.configure(duration=0, chaos=Chaos(seed=seed, rate=0.5))
         return {number: outcome(number) for number in order}
 
-    first = campaign(1, range(30))
+    first = campaign(1, range(60))
     assert {200, 429, 502} <= set(first.values())
-    assert first == campaign(1, reversed(range(30))) != campaign(2, range(30))
+    assert first == campaign(1, reversed(range(60))) != campaign(2, range(60))
 
 
 def test_mistakes_in_a_script_are_named(simulator):
