@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from brime_airflow.compat import exceptions
 
@@ -53,8 +53,13 @@ def _database_url(database: Connection) -> str:
         return database.host or f"/{database.schema or ''}"
     if database.conn_type not in ("postgres", "postgresql"):
         raise ValueError(f"ledger: connection {database.conn_id} must be of type postgres or sqlite")
-    login = ":".join(quote(part or "", safe="") for part in (database.login, database.password)).rstrip(":")
-    options = {name: value for name, value in database.extra_dejson.items() if name in _POSTGRES_OPTIONS}
-    # As options, a host may also be an IPv6 address or the folder of a socket.
-    options |= {name: value for name in ("host", "port") if (value := getattr(database, name))}
-    return f"postgresql://{login}@/{database.schema or ''}?{urlencode(options)}"
+    from sqlalchemy.engine import URL  # slow to import, and only a ledger needs it
+
+    extra, host = database.extra_dejson, database.host or None
+    options = {name: str(extra[name]) for name in _POSTGRES_OPTIONS if name in extra}
+    if host and host.startswith("/"):  # the folder of a socket
+        options["host"], host = host, None
+    url = URL.create(
+        "postgresql", database.login, database.password, host, database.port, database.schema, options
+    )
+    return url.render_as_string(hide_password=False)

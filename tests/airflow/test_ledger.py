@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime
 
 import pytest
+from sqlalchemy.engine import make_url
 
 from brime_airflow.connections import ledger_location
 from brime_airflow.hooks import BrimeHook
@@ -11,6 +12,7 @@ from brime_airflow.operators import BrimeResearchBatchOperator, BrimeResearchOpe
 from brime_common import InvalidInput, Ledger
 from brime_common.testing import BRIME_KEY
 from harness.airflow_names import task
+from harness.postgres import postgres
 
 
 @pytest.fixture
@@ -74,9 +76,18 @@ def test_a_ledger_is_a_url_or_another_connection(sim, name_ledger, monkeypatch, 
     assert booked(Ledger(file)) == {("script", "step"): 0.5}
 
 
-def test_a_postgres_connection_becomes_a_url(name_ledger, monkeypatch):
-    from sqlalchemy.engine import make_url
+def test_a_trigger_books_in_the_database_of_a_postgres_connection(
+    dag, run, name_ledger, monkeypatch, tmp_path
+):
+    with postgres(tmp_path / "postgres.log") as url:
+        monkeypatch.setenv("AIRFLOW_CONN_BOOKS", url)
+        name_ledger("books")
+        BrimeResearchOperator(task_id="ask", query="why?", deferrable=True)
+        assert run(dag).state == "success"
+        assert booked(Ledger(url)) == {(dag.dag_id, "ask"): 5}
 
+
+def test_a_postgres_connection_becomes_a_url(name_ledger, monkeypatch):
     fields = {"host": "::1", "port": 5433, "login": "a@b", "password": "p@ss/w:rd%:", "schema": "books"}
     extra = {"sslmode": "require", "cursor": "dictcursor"}
     monkeypatch.setenv("AIRFLOW_CONN_BOOKS", json.dumps({"conn_type": "postgres", "extra": extra, **fields}))
@@ -84,7 +95,7 @@ def test_a_postgres_connection_becomes_a_url(name_ledger, monkeypatch):
     url = make_url(ledger_location(BrimeHook.get_connection("brime_default"), BrimeHook.get_connection))
 
     assert (url.username, url.password, url.database) == ("a@b", "p@ss/w:rd%:", "books")
-    assert url.query == {"sslmode": "require", "host": "::1", "port": "5433"}
+    assert (url.host, url.port, url.query) == ("::1", 5433, {"sslmode": "require"})
 
 
 @pytest.mark.parametrize(

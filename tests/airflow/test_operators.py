@@ -84,12 +84,13 @@ def test_a_permanent_error_skips_retries_and_reaches_callbacks_and_tasks(dag, ru
         depth="deep",
         deferrable=deferrable,
         retries=3,
-        on_failure_callback=lambda context: seen.append(context["exception"]),
+        on_failure_callback=lambda context: seen.append(context.get("exception")),
     )
     research >> task(lambda ti: ti.xcom_pull("ask", key="error"), task_id="after", trigger_rule="all_done")()
     done = run(dag)
 
-    [charge], [error] = sim.charges, seen
+    [charge], error = sim.charges, done.error("ask")
+    assert seen == [error] or (3, 0) <= VERSION < (3, 3)  # those name it only in a real worker process
     assert (done.task("ask").state, done.task("ask").try_number) == ("failed", 1)
     assert isinstance(error, JobFailed)
     assert (error.code, error.job_id) == ("timeout", charge.job_id)
