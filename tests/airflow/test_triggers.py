@@ -10,7 +10,7 @@ import pytest
 from airflow.models import Variable
 from airflow.secrets import BaseSecretsBackend
 
-from brime_airflow import triggers
+from brime_airflow import stores, triggers
 from brime_airflow.compat import exceptions
 from brime_airflow.operators import (
     BrainstormerBuildOperator,
@@ -108,6 +108,22 @@ def test_copies_at_once_stay_within_max_attempts(deferred, sim, job_ids, max_att
     assert results
     assert 1 <= len(sim.charges) <= max_attempts
     assert min(result["attempts"] for result in results) >= len(sim.charges)
+
+
+def test_a_send_that_another_process_counted_too_is_not_made(deferred, sim, monkeypatch):
+    """That process read the entry before this one wrote it, and writes just after."""
+    trigger = deferred(BrimeResearchOperator, query="why?", max_attempts=1)
+    name, written = trigger.payload["state"]["variable"], stores.write_entry
+
+    def overwritten(variable, entry):
+        ours = written(variable, entry)
+        Variable.set(name, json.dumps(ours | {"revision": "another process's"}))
+        return ours
+
+    monkeypatch.setattr(stores, "write_entry", overwritten)
+    monkeypatch.setattr(triggers, "MIN_DEFERRAL", 0)
+    event = asyncio.run(event_of(trigger, SimpleNamespace(task_id="job")))
+    assert (event["error"]["code"], event["record"]["sends"], sim.requests) == ("answer_lost", 1, [])
 
 
 def test_a_restart_after_the_answer_came_buys_nothing(deferred, sim, job_ids):
