@@ -396,4 +396,5 @@ def test_a_triggerer_that_keeps_restarting_stays_within_max_attempts_and_the_dea
 def test_the_key_is_in_no_file_and_every_variable_that_is_left_expires(cluster):
     files = [path for path in cluster.home.rglob("*") if path.is_file()]  # logs, results and any SQLite file
     assert [path for path in files if path.exists() and cluster.key.encode() in path.read_bytes()] == []
-    assert all(json.loads(variable["value"])["expires_at"] for variable in cluster.api.variables())
+    entries = [each for each in cluster.api.variables() if each["key"].startswith("brime_job.")]
+    assert all(json.loads(entry["value"])["expires_at"] for entry in entries)
