@@ -98,6 +98,8 @@ class Reading:
         """In any order, and whatever their blanks, emphasis and citations."""
         if len(self.sentences) != len(other.sentences):
             return False
+        if self.words != other.words:
+            return False
         return {each.key for each in self.sentences} == {each.key for each in other.sentences}
 
     def of_sort(self, sort: Sort) -> list[Candidate]:

@@ -35,15 +35,16 @@ def opposed(old: Sentence, new: Sentence) -> Difference | None:
 
 def reversals(was: Reading, now: Reading, question: Question) -> Iterator[Difference]:
     """Sentences that are much as they were, but for a side taken, a name or a figure that matters."""
-    old_only, new_only = _unshared(was, now), _unshared(now, was)
-    # The fewer sentences differ, the less likely it is that a difference is only wording.
-    near_copy = len(new_only) <= max(1, len(now.sentences) // 2)
-    one_edit = len(new_only) <= 1 + len(now.sentences) // 10
+    # The fewer words differ, the less likely it is that a difference is only wording.
+    near_copy = len(was.words ^ now.words) <= 12 + len(now.words) // 20
     all_matters = question.is_open or question.has_several_findings
-    if not (near_copy or all_matters):
-        # In an answer written anew, only a word that has changed sides is worth a search.
-        if not (turned := _turned(was, now)):
-            return
+    # In an answer written anew, only a word that has changed sides is worth a search.
+    turned = None if near_copy or all_matters else _turned(was, now)
+    if turned == set():
+        return
+    old_only, new_only = _unshared(was, now), _unshared(now, was)
+    one_edit = len(new_only) <= 1 + len(now.sentences) // 10
+    if turned:
         old_only = [sentence for sentence in old_only if not turned.isdisjoint(sentence.words)]
         new_only = [sentence for sentence in new_only if not turned.isdisjoint(sentence.words)]
     for old, new in _pairs(old_only, new_only):
