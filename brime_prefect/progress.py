@@ -48,16 +48,15 @@ class FanOut:
         return bar
 
     async def _show(self) -> None:
-        shown = self._percent()
-        label = self._label()
-        bar = await in_thread("reports", create_artifact, "progress", shown, label, None, self.size == 1)
-        while self.open or shown != self._percent():
+        percent, label = self._percent(), self._label()
+        bar = await in_thread("reports", create_artifact, "progress", percent, label, None, self.size == 1)
+        while self.open or (percent, label) != (self._percent(), self._label()):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ended.wait(), SHORTEST_PAUSE)
-            step = min(max(5, 100 * LARGE_FAN_OUT / self.size), 50) if self.size > 1 and self.open else 0
-            if abs(self._percent() - shown) > step:
-                shown = self._percent()
-                await in_thread("reports", _update, bar, shown, self._label() if self.size > 1 else None)
+            step = min(max(5, 100 * LARGE_FAN_OUT / self.size), 50) if self.size > 1 else 0
+            if abs(self._percent() - percent) > step or (not self.open and self.size > 1):
+                percent, label = self._percent(), self._label()
+                await in_thread("reports", _update, bar, percent, label if self.size > 1 else None)
 
     def _percent(self) -> float:
         return sum(self._percents.values()) / self.size
