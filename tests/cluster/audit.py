@@ -100,7 +100,8 @@ def _rows(group, outcome):
     return [
         {"result": row, "ended": datetime.fromisoformat(row["answered_at"]).timestamp()}
         if row["status"] == "answered"
-        else {"error": row["error"]}
+        # A retry would have cured a retryable error, had the batch's own error allowed one.
+        else {"error": (outcome if row["error"]["retryable"] else row)["error"]}
         for row in rows
     ]
 
