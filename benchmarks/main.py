@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.rows import print_table
 
 ROOT = Path(__file__).parents[1]
-PARTS = ("clients", "airflow", "prefect")
+PARTS = ("clients", "batches", "reading", "airflow", "prefect")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from brime_common.engine.progress import Listeners, log
@@ -43,8 +43,16 @@ class Meter:
     warned_of: set[str] = field(default_factory=set)
 
     async def call(self, method: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-        work = partial(method, *args, **kwargs)
-        return work() if self.blocking else await asyncio.wrap_future(self.ledger.thread.submit(work))
+        return await self._result(self.ledger.thread.submit(method, *args, **kwargs))
+
+    async def book(self, credits: float, tariff: str, *, has_left: bool) -> "Booking":
+        from brime_common.ledger import Send
+
+        send = Send(credits, tariff, self.pipeline, self.task, self.clock.now(), has_left)
+        return await self._result(self.ledger.book(send))
+
+    async def _result(self, future: Future[T]) -> T:
+        return future.result() if self.blocking else await asyncio.wrap_future(future)
 
 
 class Bookings:
@@ -54,14 +62,14 @@ class Bookings:
         self._meter = meter
         self._listeners = listeners
         self._open: list[Booking] = []
-        self._tariff = ""
+        self._tariff = "correction"
 
     async def book(self, tariff: str, price: float) -> float:
         """Returns what was booked, which is more than `price` if the ledger has heard of a higher one."""
         if not self._meter or not price:
             return price
         self._tariff = tariff
-        booking = await self._book(self._meter, price, enforce=True)
+        self._open.append(booking := await self._meter.book(price, tariff, has_left=False))
         for period, warning in booking.warnings.items():
             if period not in self._meter.warned_of:
                 self._meter.warned_of.add(period)
@@ -74,7 +82,7 @@ class Bookings:
             return
         try:
             if difference > 0 and not self._open:  # another process made the send
-                await self._book(meter, difference, enforce=False)
+                self._open.append(await meter.book(difference, self._tariff, has_left=True))
                 return
             while difference and self._open:
                 booking = self._open.pop()
@@ -92,16 +100,3 @@ class Bookings:
                 await meter.call(meter.ledger.learn_price, tariff, price)
             except JobError as error:
                 log.warning("Could not tell the ledger of a new price: %s", error.message)
-
-    async def _book(self, meter: Meter, credits: float, *, enforce: bool) -> "Booking":
-        booking = await meter.call(
-            meter.ledger.book,
-            credits,
-            tariff=self._tariff,
-            pipeline=meter.pipeline,
-            task=meter.task,
-            now=meter.clock.now(),
-            enforce=enforce,
-        )
-        self._open.append(booking)
-        return booking
