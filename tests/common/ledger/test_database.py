@@ -126,3 +126,12 @@ def test_format_1_opens_and_a_later_one_is_refused(tmp_path, version):
     else:
         with pytest.raises(NotSent, match="format 2; upgrade"):
             ledger.periods()
+
+
+async def test_a_burst_in_one_process_stops_at_the_limit(ledger, simulated_services):
+    ledger.set_limits(daily=102)
+    async with AsyncBrimeClient() as brime:
+        asked = (brime.research(f"Question {number}?") for number in range(50))
+        ends = await asyncio.gather(*asked, return_exceptions=True)
+    assert sum(isinstance(end, NotSent) for end in ends) == 30
+    assert ledger.periods()[1].spent == 5 * len(simulated_services.charges) == 100
