@@ -31,8 +31,11 @@ def test_research_search_and_extract_are_booked_and_builds_are_not(
     connect("brainstormer").build("youtube.com/@example")
     rows = ledger.spend(datetime.fromtimestamp(clock.now(), UTC), ["tariff"])
     assert {row["tariff"]: (row["sends"], row["credits"]) for row in rows} == {
-        "research basic": (1, 5), "research deep": (1, 5), "search basic": (1, 0.5),
-        "extract 10": (2, 20), "extract 5": (1, 5),
+        "research basic": (1, 5),
+        "research deep": (1, 5),
+        "search basic": (1, 0.5),
+        "extract 10": (2, 20),
+        "extract 5": (1, 5),
     }
     assert spent(ledger, clock) == charged(simulator)
 
