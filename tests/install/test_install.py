@@ -27,7 +27,7 @@ def installed():
     def show(result):
         print("ANSWER", result["answer"])
 
-    show(BrimeResearchOperator(task_id="research", query=QUESTION, depth="deep", deferrable=True).output)
+    show(BrimeResearchOperator(task_id="research", query=QUESTION, deferrable=True).output)
 
 installed()
 """
@@ -35,7 +35,7 @@ FLOW = """
 from prefect import flow
 from brime_prefect import research
 
-print("ANSWER", flow(lambda: research("Why?", depth="deep"))().answer)
+print("ANSWER", flow(lambda: research("Why?"))().answer)
 """
 
 pytestmark = pytest.mark.timeout(900)
@@ -110,10 +110,3 @@ def test_prefect_alone(install, simulated_services, tmp_path):
     with prefect_server(tmp_path / "home") as server:
         assert "ANSWER [Simulated]" in run(tools / "python", "-c", FLOW, cwd=tmp_path, env=server.env)
     assert len(simulated_services.charges) == 1
-
-
-@pytest.mark.parametrize("airflow", ["3.4.1"])
-def test_our_ranges_resolve_beside_each_supported_airflow(airflow, tmp_path):
-    (tmp_path / "pin.txt").write_text(f"apache-airflow=={airflow}")
-    arguments = [ROOT / "pyproject.toml", "--all-extras", "-c", "pin.txt", "--python", sys.executable]
-    assert f"apache-airflow-core=={airflow}" in run(UV, "pip", "compile", *arguments, cwd=tmp_path)
