@@ -21,6 +21,7 @@ from brime_common.cli.exits import FAILED, INTERRUPTED, OK, REFUSED
 from brime_common.cli.progress import Lines, display
 from brime_common.cli.spelling import as_typed, command_line, keywords
 from brime_common.display import one_line, without_password
+from brime_common.engine.progress import WARNING
 from brime_common.errors import BatchIncomplete, InvalidInput, JobError, NotSent, is_permanent_failure
 from brime_common.http import background
 from brime_common.services.brime.client import AsyncBrimeClient
@@ -145,6 +146,10 @@ class _Monitor:
         else:
             self.display.step(progress.describe())
 
+    def notice(self, text: str) -> None:
+        if not text.startswith(WARNING):  # logging has printed those
+            self.display.step(text)
+
     def _move_bars(self, done: int, total: int, credits: float) -> None:
         self.display.bar("Questions", done, total, f"{done:,} of {total:,}")
         if self._budget:
@@ -155,7 +160,7 @@ async def _answer(batch: Batch, file: str, monitor: _Monitor, caller: background
     # The main thread prints, so a pager that has stopped reading does not stall the jobs.
     async with AsyncBrimeClient(pipeline="brime-pipelines run", task=file) as client:
         return await batch.run(
-            client, partial(caller.post, monitor.advance), partial(caller.post, monitor.display.step)
+            client, partial(caller.post, monitor.advance), partial(caller.post, monitor.notice)
         )
 
 

@@ -11,6 +11,8 @@ from brime_common.engine.service import Event
 
 log = logging.getLogger("brime_common")
 
+WARNING = "Warning: "  # starts a notice that has also been logged
+
 Listener = Callable[[Any], object]  # may be async, under an asyncio client
 
 
@@ -37,7 +39,7 @@ class Listeners:
     async def warning(self, text: str) -> None:
         log.warning("%s", text)
         if self._on_notice:
-            await self.notice(text)
+            await self.notice(WARNING + text)
 
 
 async def tell(listener: Listener, message: object) -> None:

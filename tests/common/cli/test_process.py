@@ -131,3 +131,9 @@ def test_simulate_explains_a_taken_port(cli, sim):
 
     assert result.exit_code == 2
     assert f"--port: {sim.port} is already in use" in result.stderr
+
+
+def test_a_warning_is_printed_once(spawn, simulated_services):
+    simulated_services.configure(ignore_fields=True)
+    _, log = spawn(f"{RUN} --fields ceo=text").communicate()
+    assert log.count("ignored the request for fields") == 1
