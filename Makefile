@@ -86,8 +86,8 @@ test-oldest: | $(UV)
 # The second install keeps what the first one chose, wherever our ranges allow.
 define on-oldest
 	$(PYTHON) -m venv --clear --without-pip .work/oldest-$1
-	$(UV) pip install -q -p .work/oldest-$1 --compile-bytecode $2
-	$(UV) pip install -q -p .work/oldest-$1 --compile-bytecode -e . --group test
+	$(UV) pip install -q -p .work/oldest-$1 $2
+	$(UV) pip install -q -p .work/oldest-$1 -e . --group test
 	.work/oldest-$1/bin/python -m pytest -q $3
 endef
 
