@@ -73,7 +73,8 @@ class AirflowCluster:
     """Airflow's components as separate processes, for the length of a `with` block.
 
     `settings` are environment variables laid over ours, such as another database or executor.
-    Airflow 2 needs a PostgreSQL there. `components` replaces COMPONENTS, to add workers or a second triggerer.
+    Airflow 2 needs a PostgreSQL there.
+    `components` replaces COMPONENTS, to add workers or a second triggerer.
     """
 
     def __init__(

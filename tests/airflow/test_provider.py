@@ -46,12 +46,18 @@ print(*sys.modules)
 @pytest.mark.skipif(VERSION == (3, 0) and not find_spec("wtforms"), reason="its forms need the FAB provider")
 def test_the_connection_forms():
     if VERSION >= (3, 0):
-        from airflow.api_fastapi.core_api.services.ui.connections import HookMetaService
-
-        forms = {form.connection_type: form for form in HookMetaService.hook_meta_data()}
-        assert forms["brime"].extra_fields["ledger"]["schema"]["title"] == "Ledger"
-        assert not forms["brainstormer"].extra_fields
-        labels = {name: forms[name].standard_fields.password.title for name in ("brime", "brainstormer")}
+        # In a new process, as in an API server: 3.1 keeps no fields once something else has loaded the hooks.
+        code = (
+            "from airflow.api_fastapi.core_api.services.ui.connections import HookMetaService as S;"
+            "import json;"
+            "print(json.dumps({form.connection_type: form.model_dump() for form in S.hook_meta_data()}))"
+        )
+        forms = json.loads(python("-c", code).stdout.splitlines()[-1])
+        assert forms["brime"]["extra_fields"]["ledger"]["schema"]["title"] == "Ledger"
+        assert not forms["brainstormer"]["extra_fields"]
+        labels = {
+            name: forms[name]["standard_fields"]["password"]["title"] for name in ("brime", "brainstormer")
+        }
     else:
         from airflow.providers_manager import ProvidersManager
 
