@@ -56,7 +56,7 @@ def refuse_if_too_large(size: int) -> None:
 
 def proxy_for(url: str) -> str | None:
     """The proxy that the environment names for `url`, by requests' rules on both transports."""
-    if not any(name.lower().endswith("_proxy") for name in os.environ):
+    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
         return None
     from requests import utils
 
