@@ -38,8 +38,7 @@ def storage_failed(message: str) -> JobError:
 
 
 def with_retries(call: Callable[[], T], seconds: float | None = None) -> T:
-    patience = RETRY_FOR if seconds is None else seconds
-    give_up_at, pause = time.monotonic() + patience, FIRST_PAUSE
+    give_up_at, pause = time.monotonic() + (RETRY_FOR if seconds is None else seconds), FIRST_PAUSE
     while True:
         try:
             return call()

@@ -13,7 +13,6 @@ from brime_common.engine.store import JobRecord
 from brime_common.fingerprints import fingerprint
 from brime_common.services.brime.results import ResearchResult, Source
 
-FORMAT = 2
 Status = Literal["answered", "reused", "failed", "not_sent"]
 
 

@@ -59,7 +59,6 @@ class lazy(Generic[T]):
 class Sentence:
     is_row = is_item = False
     leads = False  # it opens the answer, or a section that sums it up
-    echoes = False  # it only repeats the question
     prominence = 0.0  # from its place in the answer
 
     def __init__(self, raw: str, question: Question) -> None:
@@ -168,7 +167,7 @@ def sentences(body: str, question: Question) -> list[Sentence]:
             else:
                 concludes = raw.startswith(_THEREFORE)
             if prose < 3 and raw.rstrip("* ").endswith(("?", question.text or "?")):
-                sentence.echoes, sentence.prominence = True, -6
+                sentence.prominence = -6  # it only echoes the question
                 continue
             place = -2 if is_row else (3 if at < 4 else 1.5) / (1 + prose) - (0.7 if bullet else 0)
             if prose == 0 and not (is_row or bullet) and len(raw) < 45 and not raw.rstrip("* ").endswith(":"):

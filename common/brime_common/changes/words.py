@@ -68,7 +68,7 @@ STANCES = {
     for word in words.split()
     for form in _forms(word)
 }
-UP, DOWN = STANCES["rise"], STANCES["fall"]
+DOWN = STANCES["fall"]
 
 
 def words(text: str) -> list[str]:

@@ -38,7 +38,7 @@ SHORT_PAUSE = 3.0
 
 
 class Submitter:
-    """Sends `request`, which is the whole of a job's request or one `part` of it."""
+    """Sends one call: a job's whole request, or the `part` of it that has this index."""
 
     def __init__(
         self,

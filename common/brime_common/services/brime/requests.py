@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import AfterValidator, Field, StringConstraints, with_config
 from typing_extensions import TypedDict
 
-from brime_common.engine.options import ANY_CASE, STRICT, Count, WaitOptions, WebUrl
+from brime_common.engine.options import ANY_CASE, STRICT, Count, WebUrl
 
 MAX_QUESTION_LENGTH = 20_000
 MAX_BASIC_ROUNDS = 3
@@ -82,12 +82,3 @@ class SearchRequest(SearchOptions):
 @with_config(STRICT)
 class ExtractRequest(ExtractOptions):
     urls: list[WebUrl]
-
-
-class ResearchKeywords(ResearchOptions, WaitOptions): ...
-
-
-class SearchKeywords(SearchOptions, WaitOptions): ...
-
-
-class ExtractKeywords(ExtractOptions, WaitOptions): ...
