@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from brime_airflow.compat import (
+    AIRFLOW,
     Context,
     DecoratedOperator,
     TaskDecorator,
@@ -28,6 +29,8 @@ class BrimeResearchDecoratedOperator(DecoratedOperator, BrimeResearchOperator):
         *DecoratedOperator.template_fields,
         *(name for name in BrimeResearchOperator.template_fields if name != "query"),
     )
+    if AIRFLOW == (3, 0):
+        xcom_push = None  # its DecoratedOperator reads this attribute, which its BaseOperator lacks
 
     def __init__(self, **kwargs: Any) -> None:
         kwargs["query"] = ""  # the function gives it

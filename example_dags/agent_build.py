@@ -28,30 +28,25 @@ def brainstormer_agent_build():
     def channel(url: str):
         build = BrainstormerBuildOperator(task_id="build", url=url, deferrable=True, retries=2)
 
-        @task.branch(trigger_rule="all_done")
-        def route(ti=None) -> str | list[str]:
-            if of_this_channel(ti, "return_value"):
-                return "channel.announce"
-            code = of_this_channel(ti, "error").get("code", "see its log")
-            if code == "insufficient_credits":
-                return "channel.ask_for_top_up"
-            if code == "private_or_empty":
-                return []  # nothing to build from: skip the rest
-            # A run takes its state from its last tasks, so any other failure must be passed on.
-            raise RuntimeError(f"The build failed: {code}")
-
-        @task
+        # Each of these decides for itself: inside a mapped group, a branch skips nothing on Airflow 3.2.
+        @task.run_if(lambda context: bool(of_this_channel(context["ti"], "return_value")))
+        @task(trigger_rule="all_done")
         def announce(ti=None) -> None:
-            # Not an argument: that would tie this task to `build`, whose failure would then fail it too.
             agent = of_this_channel(ti, "return_value")
             print(f"{agent['agent_slug']} is live for {agent['url']}. Ask it: {agent['starter_questions']}")
 
-        @task
-        def ask_for_top_up(ti=None) -> None:
+        @task.skip_if(lambda context: bool(of_this_channel(context["ti"], "return_value")))
+        @task(trigger_rule="all_done")
+        def handle_failure(ti=None) -> str:
             error = of_this_channel(ti, "error")
-            print(f"{error['url']}: {error['remedy']}")
+            if error.get("code") == "insufficient_credits":
+                return f"Ask for a top-up, and then build {error['url']} again."
+            if error.get("code") == "private_or_empty":
+                return f"There is nothing to build from at {error['url']}."
+            # A run takes its state from its last tasks, so any other failure must be passed on.
+            raise RuntimeError(f"The build failed: {error.get('code', 'see its log')}")
 
-        build >> route() >> [announce(), ask_for_top_up()]
+        build >> [announce(), handle_failure()]
 
     channel.expand(url=channels())
 

@@ -51,8 +51,11 @@ def test_agent_build_routes_each_channel_by_itself(example, run, sim):
     conf = {"channels": [f"https://youtube.com/@{outcome}" for outcome in outcomes]}
     done = run(example("agent_build.py", "brainstormer_agent_build"), conf)
 
-    assert states(done, "channel.announce") == ["success", "skipped", "skipped", "upstream_failed"]
-    assert states(done, "channel.ask_for_top_up") == ["skipped", "success", "skipped", "upstream_failed"]
+    assert states(done, "channel.announce") == ["success", "skipped", "skipped", "skipped"]
+    assert states(done, "channel.handle_failure") == ["skipped", "success", "success", "failed"]
+    assert "top-up, and then build https://youtube.com/@insufficient_credits" in done.xcom(
+        "channel.handle_failure", map_index=1
+    )
     assert done.state == "failed"
 
 
