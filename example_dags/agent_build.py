@@ -28,7 +28,7 @@ def brainstormer_agent_build():
     def channel(url: str):
         build = BrainstormerBuildOperator(task_id="build", url=url, deferrable=True, retries=2)
 
-        # Each of these decides for itself: inside a mapped group, a branch skips nothing on Airflow 3.2.
+        # Each decides for itself: in a mapped group, a branch skips nothing on Airflow 3.2 or 3.3.
         @task.run_if(lambda context: bool(of_this_channel(context["ti"], "return_value")))
         @task(trigger_rule="all_done")
         def announce(ti=None) -> None:
