@@ -91,6 +91,12 @@ class TriggerStore(EntryStore):
         self._revision = self.entry.get("revision")
         return bool(self.entry)
 
+    def with_all_sends(self, record: JobRecord) -> JobRecord:
+        """This copy's `record`, with the sends of any other copy."""
+        if (stored := self.record) is None or stored.sends <= record.sends:
+            return record
+        return record.model_copy(update={"sends": stored.sends, "spent": stored.spent})
+
     async def save(self, record: JobRecord) -> None:
         await off_loop(lambda: self._write(record), self._thread)
 

@@ -88,32 +88,20 @@ class JobTrigger(ServiceTrigger):
         try:
             result = await self._run_job(job, store)
         finally:
-            record = event["record"] = job.record.model_dump()
-            # A second copy's sends count too.
-            missed = store.record.sends - job.record.sends if store and store.record else 0
-            if missed > 0 and store:
-                record |= {name: store.entry["value"][name] for name in ("sends", "spent")}
+            record = store.with_all_sends(job.record) if store else job.record
+            event["record"] = record.model_dump()
         if result is None:
-            record["not_before"] = 0  # slept through here, whatever the worker's clock says
+            event["record"]["not_before"] = 0  # slept through here, whatever the worker's clock says
         else:
             event["result"] = result.model_dump(mode="json")
-            event["result"]["attempts"] += max(missed, 0)
+            event["result"]["attempts"] += record.sends - job.record.sends
 
     async def _run_job(self, job: Job[Any], store: TriggerStore | None) -> Any:
         while True:
             with suppress(Superseded):
                 await job.resume()
-                return await self._advance(job)
+                return await job.wait(until_submitted=self.payload.get("submit_only", False))
             await self._refresh(store)
-
-    async def _advance(self, job: Job[Any]) -> Any:
-        """The result, or None if the next step is the worker's."""
-        result = None
-        if self.payload.get("submit_only") and not job.submits_here:
-            return (await job.submit()).result
-        while result is None and not job.submits_here:
-            result = await job.wait_once()
-        return result or await job.wait_once()  # sleeps until the next submit is due
 
     @staticmethod
     async def _refresh(store: TriggerStore | None) -> None:

@@ -20,7 +20,7 @@ from brime_common.errors import AnswerLost, InvalidInput, JobError, JobFailed, i
 class Job(Generic[R]):
     """Call `start` or `resume`, then `run` or `submit`. Without a `request` it can be followed, not bought.
 
-    An orchestrator that must not wait alternates `run_until_waiting` on a worker with `wait_once` elsewhere,
+    An orchestrator that must not wait alternates `run_until_waiting` on a worker with `wait` elsewhere,
     and carries `record` between them.
     """
 
@@ -62,7 +62,7 @@ class Job(Generic[R]):
         return self._state.record
 
     @property
-    def submits_here(self) -> bool:
+    def _needs_worker(self) -> bool:
         """Whether the next step is a submit that must not be handed to a process that may run twice."""
         return bool(self._submit and self._submit.repeat is Repeat.FORBIDDEN and not self.record.job_id)
 
@@ -97,25 +97,26 @@ class Job(Generic[R]):
 
     async def submit(self) -> Any:
         """Go on until there is a job id, or an inline result. Returns the kind's handle for either."""
-        # An earlier try's job may have failed since, and its id would then be of no use.
-        result = await self.look() if self.record.job_id else None
-        while result is None and not self.record.job_id:
-            result = await self._step()
+        result = await self._submitted()
         return self.kind.handle(self.record, result)
 
     async def run_until_waiting(self) -> R | None:
         """Do only what cannot be handed over."""
-        while self._outcome or (self.submits_here and self.record.not_before <= self._now()):
+        while self._outcome or (self._needs_worker and self.record.not_before <= self._now()):
             if (result := await self._step()) is not None:
                 return result
         return None
 
-    async def wait_once(self) -> R | None:
-        """Do the next thing that can be handed over."""
-        if self.submits_here and not self._outcome:
-            await self._http.sleep(self.record.not_before - self._now())
-            return None
-        return await self._step()
+    async def wait(self, *, until_submitted: bool = False) -> R | None:
+        """Do all that can be handed over. None if the worker's turn has come, or a job id is enough."""
+        if until_submitted and not self._needs_worker:
+            result = await self._submitted()
+            return None if self.record.job_id else result
+        while self._outcome or not self._needs_worker:
+            if (result := await self._step()) is not None:
+                return result
+        await self._http.sleep(self.record.not_before - self._now())
+        return None
 
     async def look(self) -> R | None:
         """Ask once, without waiting. None if the job runs on, or cannot be seen just now."""
@@ -159,6 +160,13 @@ class Job(Generic[R]):
             return record
         price = self._prices.expected(self.kind, self._parts[0]) if record.credits is None else record.credits
         return record.model_copy(update={"price": price, "spent": record.sends * price})
+
+    async def _submitted(self) -> R | None:
+        # An earlier try's job may have failed since, and its id would then be of no use.
+        result = await self.look() if self.record.job_id else None
+        while result is None and not self.record.job_id:
+            result = await self._step()
+        return result
 
     async def _step(self) -> R | None:
         """Send or follow once. None means that the record has moved on."""

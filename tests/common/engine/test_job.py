@@ -176,7 +176,7 @@ def test_steps_keep_a_builds_submits_on_the_worker_and_pauses_off_it(service, si
             job_of(service, record=worker.record),
             simulator.request_counts[service.submit_route],
         )
-        result, record = waiter.wait_once(), waiter.record
+        result, record = waiter.wait(), waiter.record
         assert simulator.request_counts[service.submit_route] == submits
     assert (service.product(result), result.attempts) == (simulator.charges[1].answer, 2)
 
@@ -186,7 +186,7 @@ def test_all_research_is_left_to_the_waiter(brime, simulator, job_ids, depth):
     simulator.configure(job_ids=job_ids)
     job = brime.job(RESEARCH, {"query": "Why?", "depth": depth}, {})
     assert (job.run_until_waiting(), simulator.requests) == (None, [])
-    assert (job.wait_once() or job.wait_once()).answer == simulator.charges[0].answer
+    assert job.wait().answer == simulator.charges[0].answer
 
 
 def test_a_waiter_that_restarts_after_the_deadline_still_gets_the_result(service, simulator, clock):
@@ -194,7 +194,7 @@ def test_a_waiter_that_restarts_after_the_deadline_still_gets_the_result(service
     job.submit()
     simulator.finish()
     clock.skip(5000)
-    assert service.product(job_of(service, record=job.record).wait_once()) == simulator.charges[0].answer
+    assert service.product(job_of(service, record=job.record).wait()) == simulator.charges[0].answer
 
 
 def test_look(service, simulator):
