@@ -114,10 +114,14 @@ class History:
     def pasts(
         self, info: RunInfo, items: Sequence[Item], fields: Iterable[str] | None
     ) -> list[list[HistoryEntry]]:
-        """For each item, its whole answers in the runs that succeeded before this one, newest first."""
+        """For each item, its whole answers in the runs that succeeded before this one, newest first.
+
+        Another task's answers count only until this one has its own, or it would miss what that one heard.
+        """
         depth = max(2, min(PAST_VALUES, MOST_ENTRIES // len(items)))
         id_keys = [id_key(item.id, item.question) if item.id_given else None for item in items]
         pasts: list[list[HistoryEntry]] = [[] for _ in items]
+        borrowed: dict[int, list[HistoryEntry]] = {}
         seen: set[tuple[int, str]] = set()  # of a cleared run's tries, the last one with an answer counts
         wanting, runs, opened = list(range(len(items))), iter(self._baseline_runs(info)), 0
         while wanting:
@@ -125,17 +129,19 @@ class History:
             if not (wave := list(islice((run for run in runs if self.may_have(run[1], keys)), depth))):
                 break
             for (_, marker), history in zip(wave, self.folder.map(self._run_history, wave), strict=True):
-                follow_ids = None in (history.owner, info.owner) or history.owner == info.owner
-                by_id = {entry.id_key: entry for entry in history.entries if entry.id_key and follow_ids}
+                is_own = None in (history.owner, info.owner) or history.owner == info.owner
+                by_id = {entry.id_key: entry for entry in history.entries if entry.id_key and is_own}
                 by_key = {entry.key: entry for entry in history.entries}
                 for number in wanting:
-                    own, same = by_id.get(id_keys[number] or ""), by_key.get(items[number].key)
-                    if (entry := own or same) and (number, marker.series) not in seen:
+                    entry = by_id.get(id_keys[number] or "") or by_key.get(items[number].key)
+                    past = pasts[number] if is_own else borrowed.setdefault(number, [])
+                    if entry and (is_own or len(past) < depth) and (number, marker.series) not in seen:
                         seen.add((number, marker.series))
-                        pasts[number].append(entry)
+                        past.append(entry)
             opened += len(wave)
             # Far back, only a baseline and a stand-in for it are worth looking for.
             wanting = [number for number in wanting if len(pasts[number]) < (depth if opened < depth else 2)]
+        pasts = [past or borrowed.get(number, []) for number, past in enumerate(pasts)]
         if self.has_format1:
             self._add_format1(info, items, pasts)
         return [_on_topic(item, fields, past)[:depth] for item, past in zip(items, pasts, strict=True)]

@@ -160,6 +160,16 @@ def test_history_follows_a_given_id(day, id):
     )
 
 
+def test_each_task_that_asks_a_question_in_one_folder_hears_of_its_change(day):
+    day("sales 1", 3, owner="sales")
+    assert day("legal 1", 3, owner="legal") == ("identical", "sales 1")  # as after a task is renamed
+    assert day("sales 2", 4, owner="sales") == ("facts", "sales 1")
+    for number in range(3, 15):
+        day(f"sales {number}", 4, owner="sales")
+
+    assert day("legal 2", 4, owner="legal") == ("facts", "legal 1")
+
+
 def test_lists_that_share_ids_do_not_share_a_history(day):
     ecb, fed = ({"id": 1, "question": f"Rate of the {bank}?"} for bank in ("ECB", "Fed"))
     day("ecb", 3, question=ecb)
