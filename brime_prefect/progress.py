@@ -9,8 +9,7 @@ from prefect.client.schemas.actions import ArtifactUpdate
 from .api import in_thread, prefect_client
 from .artifacts import create_artifact
 
-# From this many calls on, requests to Prefect's API are rationed: about one for this many calls.
-LARGE_FAN_OUT = 10
+CALLS_PER_MOVE = 10  # each move of the bar is a request to Prefect's API
 SHORTEST_PAUSE = 1.0
 
 
@@ -53,7 +52,7 @@ class FanOut:
         while self.open or (percent, label) != (self._percent(), self._label()):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ended.wait(), SHORTEST_PAUSE)
-            step = min(max(5, 100 * LARGE_FAN_OUT / self.size), 50) if self.size > 1 else 0
+            step = min(max(5, 100 * CALLS_PER_MOVE / self.size), 50) if self.size > 1 else 0
             if abs(self._percent() - percent) > step or (not self.open and self.size > 1):
                 percent, label = self._percent(), self._label()
                 await in_thread("reports", _update, bar, percent, label if self.size > 1 else None)

@@ -22,12 +22,12 @@ from .api import in_thread
 from .caller import Caller
 from .context import enclosing_tasks, in_worker_process, root_context
 from .inputs import BUNDLE, RunInputs
-from .progress import LARGE_FAN_OUT, FanOut
+from .progress import FanOut
 from .store import RESULT, CallStore, Entry
 from .writer import BatchWriter
 
-# In a large fan-out a result waits for those of other calls, but no longer than this.
-LONGEST_WRITE_DELAY = 60.0
+# A value waits for those of other calls: a tenth of a second for each that is open, and at most this long.
+DELAY_BEFORE_SEND, DELAY_AFTER_SEND = 1.0, 2.0
 
 Fits = Callable[[Entry], Awaitable[bool]]
 
@@ -92,22 +92,21 @@ class RunState:
             self._calls[call.request][call.id] = call
             return call
 
-    async def write(self, key: str, value: str, *, wait: bool, soon: bool = True) -> bool:
+    async def write(self, key: str, value: str, *, wait: bool) -> bool:
         """False if another process has written that key. Without `wait`, it may be stored later."""
         if self._writer is None:
             return self._inputs is None or await in_thread("state", self._inputs.add, key, value)
-        delay = min(0.1 * self.fan_out.open, 1)
+        delay = self.fan_out.open / 10
         if wait:
-            await self._writer.write(key, value, delay)
+            await self._writer.write(key, value, min(delay, DELAY_BEFORE_SEND))
         else:
-            soon = soon or self.fan_out.size < LARGE_FAN_OUT or len(self._writer.pending) >= LARGE_FAN_OUT - 1
-            self._writer.write_behind(key, value, delay if soon else LONGEST_WRITE_DELAY)
+            self._writer.write_behind(key, value, min(delay, DELAY_AFTER_SEND))
         return True
 
     async def flush(self) -> None:
-        """For a call that has left its fan-out. In a large one, the last call flushes for all."""
-        if self._writer and (self.fan_out.size < LARGE_FAN_OUT or not self.fan_out.open):
-            await self._writer.flush()
+        """A call does not end before the server has what it wrote: its machine may be lost at any time."""
+        if self._writer:
+            await self._writer.flush(at_once=not self.fan_out.open)
 
     async def _best_match(
         self, requests: Sequence[str], caller: Caller, fits: Fits | None

@@ -52,14 +52,14 @@ class CallStore(Store):
         self.abandoned = False  # the task only waits for that request, and must send nothing more
         self._run = run
 
-    async def update(self, *, wait: bool, soon: bool = True, **changes: Any) -> None:
+    async def update(self, *, wait: bool, **changes: Any) -> None:
         before = self.entry
         self.entry = before.model_copy(update={**changes, "number": before.number + 1})
         key, value = (
             f"{self.request}-{self.id}-{self.entry.number}",
             self.entry.model_dump_json(by_alias=True),
         )
-        if self.superseded or not await self._run.write(key, value, wait=wait, soon=soon):
+        if self.superseded or not await self._run.write(key, value, wait=wait):
             self.entry, self.superseded = before, True
             raise CancelledRun("A later try of this run has taken over the job.")
 
@@ -98,14 +98,14 @@ class CallStore(Store):
         of_one_try = {"deadline", "earlier_sends"}
         stored = self.entry.record
         if stored is None or stored.model_dump(exclude=of_one_try) != record.model_dump(exclude=of_one_try):
-            await self.update(wait=False, soon=bool(record.job_id), record=record)
+            await self.update(wait=False, record=record)
         if self.abandoned:  # the record is now all that a retry needs
             raise asyncio.CancelledError
 
     async def save_outcome(self, record: JobRecord, outcome: Outcome) -> None:
         self.in_flight = False
         if outcome.result is None:
-            await self.update(wait=False, soon=False, record=record, failure=outcome.error)
+            await self.update(wait=False, record=record, failure=outcome.error)
         elif not record.job_id:  # with an id, the service keeps the result
             value = self._run.results[self.id] = StoredResult(result=outcome.result).model_dump_json()
-            await self._run.write(RESULT + self.id, value, wait=False, soon=False)
+            await self._run.write(RESULT + self.id, value, wait=False)

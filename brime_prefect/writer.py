@@ -21,7 +21,7 @@ FLUSH_TIMEOUT = 5.0
 
 class BatchWriter:
     def __init__(self, inputs: RunInputs) -> None:
-        self.pending: dict[str, str] = {}
+        self._pending: dict[str, str] = {}
         self._inputs = inputs
         self._folder = get_current_settings().home / "brime"
         self._due = asyncio.Event()
@@ -43,8 +43,9 @@ class BatchWriter:
             within = 0
         self._add(key, value, within)
 
-    async def flush(self) -> None:
-        self._due.set()
+    async def flush(self, *, at_once: bool = True) -> None:
+        if at_once:
+            self._due.set()
         if self._writing:
             await asyncio.wait(self._writing, timeout=FLUSH_TIMEOUT)
 
@@ -65,7 +66,7 @@ class BatchWriter:
         return self._folder / f"{self._inputs.run_id}_{key}.json"
 
     def _add(self, key: str, value: str, within: float) -> asyncio.Task[None]:
-        self.pending[key] = value
+        self._pending[key] = value
         if self._next is None:
             self._due = asyncio.Event()
             self._next = asyncio.create_task(self._write_when_due())
@@ -76,7 +77,7 @@ class BatchWriter:
 
     async def _write_when_due(self) -> None:
         await self._due.wait()
-        values, self.pending, self._next = self.pending, {}, None
+        values, self._pending, self._next = self._pending, {}, None
         await in_thread("state", self._inputs.add_bundle, values)
         self.discard(*values)
 

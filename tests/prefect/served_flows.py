@@ -33,7 +33,7 @@ def approved(pid_file: str):
 
 @flow
 def wide(pid_file: str):
-    """Three answers have come, and their records still wait for the others."""
+    """It names its process once three of its twelve tasks have ended."""
     futures = research.map([f"question {number:02}" for number in range(12)], depth="deep")
     for future in futures[:3]:
         future.wait()

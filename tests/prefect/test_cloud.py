@@ -6,6 +6,7 @@ import time
 
 import pytest
 from prefect import flow
+from prefect.futures import wait
 from prefect.runtime import flow_run
 
 from brime_common.testing import Plan
@@ -15,7 +16,7 @@ from harness.processes import wait_until
 pytestmark = pytest.mark.usefixtures("either")
 
 
-def test_a_fan_out_whose_jobs_end_one_by_one_and_its_retry_each_make_two_requests_a_task(sim, gateway, api):
+def test_a_fan_out_whose_jobs_end_in_waves_and_its_retry_each_make_two_requests_a_task(sim, gateway, api):
     sim.configure(duration=600)
     questions = [f"question {number:02}" for number in range(30)]
     tries, counts = [], []
@@ -24,9 +25,9 @@ def test_a_fan_out_whose_jobs_end_one_by_one_and_its_retry_each_make_two_request
     def ask():
         futures = research.map(questions, depth="deep")
         wait_until(lambda: len(sim.charges) == len(questions), "the charges")
-        for question, future in zip(questions, futures, strict=True):
-            sim.finish(question)
-            future.wait()
+        for wave in range(3):
+            sim.finish(f"question {wave}")
+            wait(futures[10 * wave : 10 * wave + 10])
         tries.append([result.answer for result in futures.result()])
         wait_until(lambda: len(api.artifacts(flow_run.id, "markdown")) == 30 * len(tries), "the artifacts")
         counts.append(gateway.count() + len(api.kept(flow_run.id)))  # with the clean-up that is to come

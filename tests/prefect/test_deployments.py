@@ -77,7 +77,7 @@ def test_a_suspended_run_keeps_its_answers_and_a_retry_by_hand_gets_past_a_perma
     ]
 
 
-def test_a_fan_out_that_is_killed_buys_again_only_the_open_calls_that_have_no_id(
+def test_a_fan_out_that_loses_its_machine_buys_again_only_the_open_calls_that_have_no_id(
     either, job_ids, served, sim, api, tmp_path
 ):
     sim.configure(duration=600)
@@ -91,6 +91,8 @@ def test_a_fan_out_that_is_killed_buys_again_only_the_open_calls_that_have_no_id
         int(wait_until(lambda: pid_file.exists() and pid_file.read_text(), "three answers")), signal.SIGKILL
     )
     api.wait_for_state(run_id, "CRASHED")
+    for file in Path(os.environ["PREFECT_HOME"]).glob(f"brime/{run_id}*"):
+        file.unlink()
 
     sim.finish()
     sim.configure(duration=0.05)
