@@ -16,7 +16,7 @@ override QUESTION := $(value QUESTION)
 override QUESTIONS := $(value QUESTIONS)
 export QUESTION QUESTIONS LIVE
 
-.PHONY: demo test test-core lint test-oldest test-airflow-versions test-cluster test-install test-live bench lock
+.PHONY: demo test lint test-oldest test-airflow-versions test-cluster test-install test-live bench lock
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m demo.main
@@ -24,9 +24,6 @@ demo: $(VENV)/ready
 # Tests that share a server are grouped into one process.
 test: lint
 	$(BIN)/pytest -q -n 3 --dist loadgroup
-
-test-core: $(VENV)/ready
-	$(BIN)/pytest -q -n 2 tests/common
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

@@ -7,12 +7,16 @@ import uuid
 from datetime import timedelta
 from typing import Any, NoReturn
 
-from brime_airflow.compat import BaseOperator, exceptions, note_deferral
+from brime_airflow.compat import BaseOperator, conf, exceptions, note_deferral
 from brime_airflow.payload import PAYLOAD_VERSION, Event, Payload, require_version
 from brime_common import JobError
 
 # A trigger keeps `execution_timeout` itself. Airflow steps in this much later, if no triggerer runs it.
 BACKSTOP_DELAY = 5.0
+
+
+def is_deferrable(given: bool | None) -> bool:
+    return conf.getboolean("operators", "default_deferrable", fallback=False) if given is None else given
 
 
 def defer(task: BaseOperator, trigger: str, payload: Payload, record: dict[str, Any] | None) -> NoReturn:

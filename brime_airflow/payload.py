@@ -13,6 +13,7 @@ from brime_airflow.compat import BaseOperator
 from brime_common.adapter import WaitOptions, checked_keywords
 
 PAYLOAD_VERSION = 2  # 1 has no `pipeline`, `task` or `state`
+WAIT_FIELDS = tuple(WaitOptions.__annotations__)
 
 
 class StateAddress(TypedDict):

@@ -14,19 +14,17 @@ from brime_airflow.compat import (
     Context,
     PokeReturnValue,
     XComArg,
-    conf,
     exceptions,
 )
-from brime_airflow.deferral import defer, payload_of, raise_if_failed
+from brime_airflow.deferral import defer, is_deferrable, payload_of, raise_if_failed
 from brime_airflow.failures import ERROR_XCOM_KEY, as_job_error, failure, timeout_failure
 from brime_airflow.hooks import BrainstormerHook, BrimeHook, hook_for
-from brime_airflow.payload import Event, Payload, new_payload
+from brime_airflow.payload import WAIT_FIELDS, Event, Payload, new_payload
 from brime_airflow.reporting import TaskLog, report_success
 from brime_airflow.templates import settings
 from brime_common import InvalidInput, JobError, JobFailed
-from brime_common.adapter import Duration, Follow, Job, WaitOptions, drive, job_kind
+from brime_common.adapter import Duration, Follow, Job, drive, job_kind
 
-_WAIT_FIELDS = tuple(WaitOptions.__annotations__)
 # Airflow's names for three of the waiting options.
 _SENSOR_NAMES = {"poke_interval": "poll_interval", "max_wait": "max_poll_interval", "timeout": "wait_timeout"}
 
@@ -45,14 +43,12 @@ class JobSensor(BaseSensorOperator):
 
     def set_parameters(self, parameters: Mapping[str, Any]) -> None:
         """Takes the `locals()` of a subclass's `__init__`."""
-        for name in (self.id_field, self.conn_field, *_WAIT_FIELDS):
+        for name in (self.id_field, self.conn_field, *WAIT_FIELDS):
             setattr(self, name, parameters[name])
         for name, value in _given(parameters).items():
             if parameters[_SENSOR_NAMES[name]] is None:
                 setattr(self, _SENSOR_NAMES[name], value)
-        self.deferrable = parameters["deferrable"]
-        if self.deferrable is None:
-            self.deferrable = conf.getboolean("operators", "default_deferrable", fallback=False)
+        self.deferrable = is_deferrable(parameters["deferrable"])
 
     def poke(self, context: Context) -> PokeReturnValue:
         """Look once."""
@@ -99,7 +95,7 @@ class JobSensor(BaseSensorOperator):
         return self._deliver(context, payload, event["result"])
 
     def _payload(self) -> Payload:
-        options = {"follow": "auto" if self.deferrable else "poll"} | settings(self, _WAIT_FIELDS)
+        options = {"follow": "auto" if self.deferrable else "poll"} | settings(self, WAIT_FIELDS)
         return new_payload(self, self.kind, getattr(self, self.conn_field), None, options)
 
     def _deliver(self, context: Context, payload: Payload, result: dict[str, Any]) -> dict[str, Any]:
@@ -165,7 +161,7 @@ class BrimeResearchSensor(JobSensor):
     kind = "research"
     id_field = "job_id"
     conn_field = "brime_conn_id"
-    template_fields: Sequence[str] = (id_field, *_WAIT_FIELDS, conn_field)
+    template_fields: Sequence[str] = (id_field, *WAIT_FIELDS, conn_field)
 
     def __init__(
         self,
@@ -206,7 +202,7 @@ class BrainstormerBuildSensor(JobSensor):
     kind = "build"
     id_field = "build_id"
     conn_field = "brainstormer_conn_id"
-    template_fields: Sequence[str] = (id_field, *_WAIT_FIELDS, conn_field)
+    template_fields: Sequence[str] = (id_field, *WAIT_FIELDS, conn_field)
 
     def __init__(
         self,

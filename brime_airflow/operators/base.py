@@ -12,19 +12,17 @@ from typing import Any, ClassVar
 
 from brime_airflow import compat
 from brime_airflow.backfill import skip_past_run
-from brime_airflow.compat import BaseOperator, Context, conf
-from brime_airflow.deferral import defer, payload_of, raise_if_failed
+from brime_airflow.compat import BaseOperator, Context
+from brime_airflow.deferral import defer, is_deferrable, payload_of, raise_if_failed
 from brime_airflow.failures import ERROR_XCOM_KEY, as_job_error, failure, timeout_failure
 from brime_airflow.hooks import hook_for
-from brime_airflow.payload import Event, Payload, new_payload
+from brime_airflow.payload import WAIT_FIELDS, Event, Payload, new_payload
 from brime_airflow.reporting import TaskLog, report_success
 from brime_airflow.state import TaskState
 from brime_airflow.stores import WorkerStore
 from brime_airflow.templates import TEXT_PARAMETERS, Renderer, settings
 from brime_common import InvalidInput, JobError, JobRecord, NotSent
-from brime_common.adapter import Job, WaitOptions, checked, drive, job_kind, split_options
-
-WAIT_FIELDS = tuple(WaitOptions.__annotations__)
+from brime_common.adapter import Job, checked, drive, job_kind, split_options
 
 
 class ServiceOperator(BaseOperator):
@@ -45,8 +43,7 @@ class ServiceOperator(BaseOperator):
         for name, value in parameters.items():
             if name not in ("self", "kwargs", "__class__"):
                 setattr(self, name, value)
-        if parameters["deferrable"] is None:
-            self.deferrable = conf.getboolean("operators", "default_deferrable", fallback=False)
+        self.deferrable = is_deferrable(parameters["deferrable"])
 
     # What Airflow calls, in this order.
 

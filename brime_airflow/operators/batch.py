@@ -11,9 +11,9 @@ from brime_airflow.compat import Context, ObjectStoragePath, XComArg, exceptions
 from brime_airflow.deferral import defer, raise_if_failed
 from brime_airflow.hooks import BrimeHook, hook_for
 from brime_airflow.links import REPORT_XCOM_KEY, ReportLink, report_link
-from brime_airflow.operators.base import WAIT_FIELDS, ServiceOperator
+from brime_airflow.operators.base import ServiceOperator
 from brime_airflow.operators.research import RESEARCH_FIELDS
-from brime_airflow.payload import Event, Payload, new_payload
+from brime_airflow.payload import WAIT_FIELDS, Event, Payload, new_payload
 from brime_airflow.reporting import TaskLog
 from brime_airflow.storage import address_of, is_location, open_batch, open_file, open_path, with_connection
 from brime_airflow.templates import plain_fields, settings

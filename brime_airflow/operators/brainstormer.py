@@ -7,7 +7,8 @@ from typing import Any
 
 from brime_airflow.compat import XComArg
 from brime_airflow.hooks import BrainstormerHook
-from brime_airflow.operators.base import WAIT_FIELDS, ServiceOperator
+from brime_airflow.operators.base import ServiceOperator
+from brime_airflow.payload import WAIT_FIELDS
 from brime_airflow.templates import settings
 from brime_common.adapter import Duration, Follow
 

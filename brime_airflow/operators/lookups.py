@@ -8,8 +8,8 @@ from typing import Any
 
 from brime_airflow.compat import Context, XComArg
 from brime_airflow.hooks import BrimeHook
-from brime_airflow.operators.base import WAIT_FIELDS, ServiceOperator
-from brime_airflow.payload import Payload
+from brime_airflow.operators.base import ServiceOperator
+from brime_airflow.payload import WAIT_FIELDS, Payload
 from brime_airflow.reporting import TaskLog
 from brime_common import InvalidInput
 from brime_common.adapter import (

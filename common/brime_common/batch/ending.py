@@ -24,7 +24,7 @@ def incomplete(
         remedy = "Raise max_credits, and run the same run again."
     elif not retryable:
         remedy = "Edit those questions, or run the same run again with retry_failed or allow_failures."
-    incomplete = BatchIncomplete(
+    ending = BatchIncomplete(
         f"{unanswered} of {manifest.questions} questions are unanswered ({codes}). "
         f"The rest is saved in {manifest.path}.{f' {cause.message}' if cause else ''}",
         code=cause.code if cause else "batch_incomplete",
@@ -33,5 +33,5 @@ def incomplete(
         remedy=cause.remedy if cause else f"The report has each cause. {remedy}",
         manifest=manifest.model_dump(mode="json"),
     )
-    incomplete.__cause__ = fatal and fatal.__cause__  # where the user's extractor went wrong
-    return incomplete
+    ending.__cause__ = fatal and fatal.__cause__  # where the user's extractor went wrong
+    return ending

@@ -46,12 +46,16 @@ class Question(BaseModel):
         return {**own, "options": checked_keywords(ResearchOptions, options)}
 
 
+def template_columns(template: str) -> list[str]:
+    return [found[1].strip() for found in _PLACEHOLDER.finditer(template) if found[1] is not None]
+
+
 def checked_list(questions: Any, options: BatchOptions, defaults: Mapping[str, Any]) -> QuestionList:
     """`questions` is a list, or a file's path. `defaults` are research options."""
     template, column = options.get("template"), options.get("column")
     if template and column:
         raise InvalidInput("column: a template makes the question, so no column holds it")
-    if template and not any(found[1] is not None for found in _PLACEHOLDER.finditer(template)):
+    if template and not template_columns(template):
         raise InvalidInput("template: names no column; write one in braces, as in 'Who runs {company}?'")
     fields = field_specs(options["fields"]) if "fields" in options else None
     tolerance = checked_tolerance(options.get("tolerance"), fields)

@@ -97,7 +97,6 @@ class Claim:
     aside: bool = False  # a date of writing, the name of a source, or a remark in brackets
     compared: bool = False  # what the finding is set against: "up from 5%", "succeeding Ada Voss"
     doubtful: bool = False  # it may be an ordinary word, or a label as in "Season 2"
-
     rough: bool = False  # "about 1,200"
 
     @property

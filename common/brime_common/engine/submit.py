@@ -35,6 +35,7 @@ INLINE_TAKES = 90.0
 TIMER_SLACK = 0.1  # a socket's time limit can end just before the deadline that it was set from
 # A longer Retry-After goes into the record, so that an orchestrator can free its worker meanwhile.
 SHORT_PAUSE = 3.0
+LOST_REMEDY = "There is no job id to reattach to, so a retry may be charged again."
 
 
 class Submitter:
@@ -148,7 +149,7 @@ class Submitter:
                 f"Sent {sends} times, which is max_attempts, and each wait was interrupted.",
                 code="answer_lost",
                 retryable=True,
-                remedy="There is no job id to reattach to, so a retry may be charged again.",
+                remedy=LOST_REMEDY,
             )
 
     async def _exchange(self) -> None:
@@ -242,8 +243,7 @@ class Submitter:
             return error
         if self._now() >= self._state.record.deadline - TIMER_SLACK:
             return self._follower.timeout(None)
-        error.code = "answer_lost"
-        error.remedy = "There is no job id to reattach to, so a retry may be charged again."
+        error.code, error.remedy = "answer_lost", LOST_REMEDY
         return AnswerLost(**vars(error))
 
     def _uncertain(self, cause: str) -> SubmitUncertain:

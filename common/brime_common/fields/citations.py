@@ -65,12 +65,6 @@ class Citations:
             self._urls[number] = pages.pop() if len(pages) == 1 else None
         return self._urls[number]
 
-    def position(self, number: int) -> int | None:
-        """Where the source that [number] means is among the result's sources, counting from 1."""
-        if not self._own:
-            return number if 0 < number <= len(self._sources) else None
-        return self.position_of(self.url(number) or "")
-
     def position_of(self, url: str) -> int | None:
         if self._positions is None:
             numbered = reversed(list(enumerate(self._sources, 1)))

@@ -48,7 +48,7 @@ def test_a_source_without_a_url_keeps_its_place():
 )
 def test_an_answers_own_list_decides(own_list):
     citations = Citations(f"It is so [1].\n\n{own_list}", SOURCES)
-    assert [citations.position(n) for n in (1, 2, 3)] == [7, 4, None]
+    assert [citations.position_of(citations.url(n)) for n in (1, 2)] == [7, 4]
     assert [citations.url(n) for n in (1, 3)] == ["https://example.com/7", None]
     assert "example.com" not in citations.body
 
@@ -68,7 +68,8 @@ def test_an_entry_that_names_no_one_page_gives_none(own_list):
 
 def test_a_listed_page_that_is_not_among_the_sources_has_no_position():
     citations = Citations("So [1].\n\n[1] https://other.example/a", SOURCES)
-    assert (citations.url(1), citations.position(1)) == ("https://other.example/a", None)
+    assert citations.url(1) == "https://other.example/a"
+    assert citations.position_of(citations.url(1)) is None
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, NamedTuple, get_args
 
-from brime_common.batch.questions import Question
+from brime_common.batch.questions import Question, template_columns
 from brime_common.checking import checked
 from brime_common.errors import InvalidInput
 from brime_common.services.brime.requests import ResearchOptions, Topic
@@ -17,7 +17,7 @@ _QUESTION_NAMES = {"question", "query", "questions"}
 OTHER_NAMES = {"prompt", "problem", "text"}  # these count only in a file that has none of the above
 _OPTIONS = {name.replace("_", ""): name for name in ResearchOptions.__annotations__}
 _TOPICS = get_args(get_args(Topic)[0])
-_PLACEHOLDER = re.compile(r"#?n/a|nan?|null|none|tbd|#(?:ref!|value!|name\?|div/0!|num!|error!)", re.I)
+_NO_VALUE = re.compile(r"#?n/a|nan?|null|none|tbd|#(?:ref!|value!|name\?|div/0!|num!|error!)", re.I)
 _JSON_START = re.compile(r"""\{\s*(?:["'}]|$)|\[\s*(?:["{\]]|$)""")
 
 
@@ -39,8 +39,7 @@ class Columns:
 
     def __init__(self, column: str | None, template: str | None) -> None:
         self.as_data = template is not None
-        in_template = re.findall(r"\{\{|\{\s*([^{}]*?)\s*\}", template or "")
-        self.named = [name for name in (column, *in_template) if name]
+        self.named = [name for name in (column, *template_columns(template or "")) if name]
         self.wanted = set(map(plain_name, self.named)) or _QUESTION_NAMES | OTHER_NAMES
 
     def missing(self, found: Iterable[str], place: int | str) -> Unreadable:
@@ -138,5 +137,5 @@ def check_question(text: str, line: int) -> None:
     cells = [] if text.endswith("?") else [cell.strip('" ') for cell in re.split("[\t,;|]", text[:2000])]
     if all(cell.count(" ") < 3 for cell in cells) and _QUESTION_NAMES & set(map(plain_name, cells)):
         raise Unreadable(f"{shown(text)} looks like the header of a table. Use .csv, with one header.", line)
-    if _PLACEHOLDER.fullmatch(text) or not any(map(str.isalpha, text)):
+    if _NO_VALUE.fullmatch(text) or not any(map(str.isalpha, text)):
         raise Unreadable(f"{shown(text)} is not a question. Remove it.", line)
